@@ -22,6 +22,8 @@ from ..stored.motion_records import Exits
 BRAKING_FOOTFALLS = 4  # footfalls from its end before which a walk has not begun to slow down (tuned)
 SETTLING_TIME = 0.1  # seconds after a walk's last footfall from which the next step may take over (tuned)
 WITHDRAWAL_TIME = 0.35  # seconds after a hand's last event, and before its step ends, that bound an early exit (tuned)
+RETURNED_SHARE = 0.35  # share of the way back from a grasp or a release, in time, at which a walk takes over (tuned)
+LETTING_GO_TIME = 0.33  # seconds after either, before which the fingers are still busy (tuned)
 # Shares of the time from one footfall to the next, tried in turn. A walk is best taken over in mid-swing (tuned).
 SWING_PHASES = (0.55, 0.45, 0.35)
 MIN_ONWARD_DISTANCE = 1.0  # metres in an adult from a goal to the next, for the first to be passed in stride (tuned)
@@ -76,8 +78,17 @@ def entrances_of(before: Step, keyed: KeyedStep, step: Step) -> list[Entrance]:
         if offered.strides and offered.goal and may_pass_goal and may_walk_on and _leads_on(keyed, step):
             found += [Entrance(frame, tuple(offered.goal)) for frame in offered.strides]
         if offered.early is not None and (not before.skill.arrives_at_its_end or before.arrive is None):
-            found.append(Entrance(offered.early))
+            found.append(Entrance(_while_returning(keyed) if may_walk_on and keyed.events else offered.early))
     return list(dict.fromkeys([*found, Entrance(offered.end)]))
+
+
+def _while_returning(keyed: KeyedStep) -> int:
+    """Return the frame on which a walk may begin, while the body still rises or withdraws from a grasp or a release."""
+    offered, event = keyed.basis.exits, max(keyed.events.values())
+    assert offered.early is not None
+    if keyed.motions[-1].kind == records.WALK:
+        return offered.early
+    return min(event + max(round(RETURNED_SHARE * (offered.end - event)), _in_frames(LETTING_GO_TIME)), offered.early)
 
 
 def _in_frames(seconds: float) -> int:

@@ -13,7 +13,8 @@ from ...planners.errors import PlanError
 from ...planners.locomotion.destinations import Destination
 from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
-from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_keyed_walk
+from ...planners.locomotion.overlap import blended_into_pose
+from ...planners.locomotion.synthesis import Walk, verify_keyed_walk
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.locomotion.walker import Walker
 from ...shots.skills import Relax

@@ -26,9 +26,11 @@ from .walker import SIDE_SIGNS, Walker
 NARROW_BEAM = 16  # states in the beam of the first search (tuned)
 WIDE_BEAM = 64  # states in the beam of the second search, if the first gets stuck (tuned)
 NO_TURN_DISTANCE = 1.3  # metres in an adult within which the walker may keep its facing (tuned)
+NEEDLESS_TURN_COST = 1.5  # energy per radian of ending turned after so short a way; a step takes 2 (tuned)
 MOVER_CLEARANCE = 0.36  # metres in an adult between a mover and the body's middle (tuned)
 MIN_TIMED_SPEED = 0.6  # m/s in an adult; with time to go slower than this, the walker waits before it sets out (tuned)
 MAX_RETIMING = 0.1  # share by which the steps' times may be stretched to arrive on a key (tuned)
+STIRRING_LEAD_TIME = 0.05  # seconds in an adult in place of `LEAD_TIME`, for a body that is moving already (tuned)
 STANCE_SHARES = 1.0, 0.45  # shares of the ending's stagger and width that are tried in turn (tuned)
 SQUARE_COST = 4.0  # energy of ending with the feet side by side where a stagger has room; a step takes 2 (tuned)
 ARRIVED_DISTANCE = 0.03  # metres in an adult from the goal within which no step is taken (tuned)
@@ -154,8 +156,14 @@ class FootprintPlanner:
             stances = self.ending.scaled(share).stances(self.walker, self._goal_yaws)
             points = np.tile(self.route.points[-1], (len(stances.yaws), 1))
             if (fits := stance_faults(self.scenery, self.walker, points, stances.yaws, stances)[0] == FIRM).any():
-                return FinalStances(*(column[fits] for column in stances))
-        return WalkEnding().stances(self.walker, self._goal_yaws)
+                stances = FinalStances(*(column[fits] for column in stances))
+                break
+        else:
+            stances = WalkEnding().stances(self.walker, self._goal_yaws)
+        if self.route.length > NO_TURN_DISTANCE * self.walker.measures.size:
+            return stances
+        turns = np.abs(wrapped(stances.yaws - self.initial_stance.yaw))
+        return stances._replace(costs=stances.costs + NEEDLESS_TURN_COST * (turns - turns.min(initial=np.pi)))
 
     def _with_square(self, stances: FinalStances) -> FinalStances:
         """Return some stances together with the square ones, which cost more."""
@@ -197,7 +205,7 @@ class FootprintPlanner:
         sides = np.arange(2) if initial_stance.swinging is None else np.array([1 - initial_stance.swinging])
         pairs = np.column_stack([sides, 1 - sides])
         zeros = np.zeros(len(sides), int)
-        time = delay + LEAD_TIME * time_scale
+        time = delay + (STIRRING_LEAD_TIME if initial_stance.is_stirring(time_scale) else LEAD_TIME) * time_scale
         yaws = np.full(len(sides), initial_stance.yaw)
         aside = min(
             0.5 * abs((initial_stance.points[0] - initial_stance.points[1]) @ left_of(initial_stance.yaw)),

@@ -9,16 +9,17 @@ from ..arrays import Floats, Ints
 from ..body.coordinates import couplings
 from ..body.kinematics import ANGLES, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from ..body.leg_ik import hinge_terms, put_foot, swivelled
-from ..body.load import with_closed_chains
 from ..body.stance import FEET, floating_stance, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
 from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, yaw_matrix
-from ..motion.timing import carry_over, minimum_jerk
+from ..motion.contact_ik import with_contacts_met
+from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from . import sagging
 from .ending import WalkEnding
+from .fading import inertialised
 from .feet import LONG_STANCE, FootTrackBuilder
 from .foot_blend_in import GroundedFoot, blend_in_foot
 from .footprints import INITIAL_FOOTPRINTS, Footprints
@@ -126,7 +127,7 @@ class Gait:
             righting = minimum_jerk(pelvis.times[keys] / self.blend_time)
             for load in body.loads:
                 righting = np.maximum(righting, load.least_righting(body.skeleton, frames, self.initial_stance.frames))
-            frames = with_closed_chains(body.skeleton, body.loads, frames, righting)
+            frames = with_contacts_met(body.skeleton, frames, body.holds, righting=righting)
         frames[keys == 0] = self.initial_stance.frames
         return frames
 
@@ -214,9 +215,8 @@ class Gait:
 
     def _lead_in(self, keys: Ints, offset: Floats, rate: Floats) -> Floats:
         """Return a fading term that makes a signal begin with its value changed by `offset` and its rate by `rate`."""
-        times = self.pelvis.times
-        fading = 1 - minimum_jerk(times[keys] / self.blend_time)
-        return np.outer(fading, offset) + np.outer(carry_over(times)[keys], rate)
+        goes_on = self.initial_stance.is_stirring(self.walker.time_scale)
+        return inertialised(self.pelvis.times, offset, rate, self.blend_time, goes_on)[keys]
 
     @cached_property
     def _rotation_offsets(self) -> tuple[Floats, Floats]:

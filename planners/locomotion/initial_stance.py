@@ -22,6 +22,7 @@ ON_GROUND_HEIGHT = 0.03  # metres in an adult; a higher sole counts as lifted (t
 MAX_STANDING_HEIGHT = 0.12  # metres in an adult that a still character's lower sole may be above the ground (tuned)
 MAX_FLIGHT_HEIGHT = 0.45  # metres in an adult that a moving character's lower sole may be above the ground (tuned)
 SWING_SPEED = 0.45  # m/s in an adult; a faster foot counts as lifted (tuned)
+STIRRING_SPEED = 0.4  # m/s in an adult of any joint, above which a standing body is in a movement (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,10 @@ class InitialStance:
     def speed(self) -> float:
         """The pelvis' forward speed in m/s, which is never negative."""
         return max(float(self.velocities[0] @ ahead_of(self.yaw)), 0.0)
+
+    def is_stirring(self, time_scale: float) -> bool:
+        """Tell whether the body stands on both feet but is in the midst of a movement, such as rising."""
+        return self.swinging is None and float(length(self.velocities).max()) > STIRRING_SPEED * time_scale
 
     @property
     def swinging_foot(self) -> SwingingFoot | None:

@@ -15,17 +15,17 @@ from ..body.body import Body
 from ..body.bones import with_descendants
 from ..body.kinematics import THIGHS, TOES
 from ..body.leg_ik import full_length, put_foot
-from ..body.load import with_closed_chains
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Z, compose, inverse, length, unit
 from ..geometry.world import World
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .synthesis import Walk, first_collision_if_stiff
+from .synthesis import Walk, first_collision_if_stiff, verify_as_walked
 
 MAX_FOOT_SLIDE = 0.0005  # metres in an adult by which the overlap may move a foot (tuned)
 MAX_EXTENSION = 0.997  # share of its length to which the overlap may stretch a leg, which leaves the knee 9° of bend
@@ -33,6 +33,7 @@ MAX_MENDS = 4  # times that a hand is led further aside before a shorter overlap
 MEND_DISTANCE = 0.035  # metres in an adult by which it is led aside each time (tuned)
 MEND_DELAY = 0.12  # seconds for which it stays there, since a collision is found as it begins (tuned)
 MIN_MEND_KEYS = 3  # keys from either end of the overlap, within which there is no time to go aside (tuned)
+END_BLEND_TIME = 0.7  # seconds over which a walk is blended into a given last pose (tuned)
 SINKING_TIME = 0.07  # seconds over which the pelvis' sinking is smoothed (tuned)
 
 
@@ -42,18 +43,17 @@ def overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Wa
         return walk
     space = walk.start.space
     first = len(walk.motion.frames) - len(frames)
-    tail = replace(walk.motion, frames=walk.motion.frames[first:])
+    tail = walk.motion.part(first)
     laid = with_action_added(tail, frames)
     if length((laid - tail.frames)[:-1, TOES, :, 3]).max() > MAX_FOOT_SLIDE * space.size:
         return None
     for _ in range(MAX_MENDS + 1):
-        joined = replace(tail, frames=with_closed_chains(space.body.skeleton, space.body.loads, laid))
+        joined = replace(tail, frames=with_contacts_met(space.body.skeleton, laid, space.body.holds))
         hit = first_collision(space, world, joined, progress) or first_collision_if_stiff(
             space, world, joined, progress
         )
         if hit is None:
-            frames = np.concatenate([walk.motion.frames[:first], joined.frames])
-            return replace(walk, motion=replace(tail, frames=frames))
+            return replace(walk, motion=walk.motion.part(0, first).then(joined))
         if (mended := _with_hand_aside(space.body, joined, hit)) is None:
             break
         laid = mended
@@ -95,6 +95,25 @@ def _from_legs(pose: Floats, point: Floats) -> Floats:
     offsets, lines = point - pose[bones, :, 3], pose[bones + 1, :, 3] - pose[bones, :, 3]
     offsets -= lines * np.clip((offsets * lines).sum(axis=1) / length(lines) ** 2, 0, 1)[:, None]
     return np.asarray(offsets[length(offsets).argmin()])
+
+
+def blended_into_pose(walk: Walk, key: int, pose: Floats) -> Walk:
+    """Return a walk that ends on `key` in a given pose with the same footprints, such as one part way into an action.
+
+    Refuse the walk if it then collides.
+    """
+    keys = np.minimum(np.arange(key + 1), len(walk.motion.frames) - 1)
+    walking = replace(walk.motion.part(0, key), frames=walk.motion.frames[keys])
+    walked, wanted = replace(walking, frames=np.array([walking.frames[-1], pose])).local()
+    weights = minimum_jerk(1 - np.arange(key, -1, -1) / min(END_BLEND_TIME / walking.interval, key))[:, None, None]
+    turns = rotations.from_vector(
+        weights * rotations.to_vector(rotations.transposed(walked[..., :3]) @ wanted[..., :3])
+    )
+    local = rotations.frame(walked[..., :3] @ turns, walked[..., 3] + weights * (wanted - walked)[..., 3])
+    frames = with_action_added(walking, Motion.from_local(local, walking.parents, walking.interval).frames)
+    frames[-1] = pose
+    verify_as_walked(walk.start.planning_scene, frames[walk.start.prelude :], "")
+    return replace(walk, motion=replace(walking, frames=frames), travel=walk.travel[keys])
 
 
 def with_action_added(walking: Motion, acting: Floats) -> Floats:

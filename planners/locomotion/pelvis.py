@@ -21,6 +21,7 @@ from ..geometry.yaws import ahead_of, left_of
 from ..motion.banded import BandedLeastSquares
 from ..motion.timing import carry_over, minimum_jerk
 from ..repeatable import arccos, power
+from .fading import inertialised
 from .feet import LONG_STANCE, FootTrack
 from .initial_stance import InitialStance
 from .walker import SIDE_SIGNS, Walker
@@ -36,6 +37,7 @@ RUNNING_LOADING_KNEE_BEND = 40  # degrees more in the middle of a runner's stanc
 STAIRS_KNEE_BEND = 13  # degrees more on stairs (tuned)
 MAX_KNEE_ACCELERATION = 36.0  # m/s² with which a nearly straight knee may be thrown forward (tuned)
 KNEE_POP_ROUNDS = 5  # rounds of bending the knees further where they accelerate more (tuned)
+RISE_TIME = 0.7  # seconds in an adult in which a pelvis that starts low comes up (tuned)
 HEIGHT_CUTOFF = 3.1  # Hz above which the height does not follow the legs (tuned)
 PELVIC_ROTATION = np.radians(5.5)  # radians in a full step (Boulic, Magnenat-Thalmann and Thalmann, 1990)
 PELVIC_LIST = np.radians(3.5)  # radians in a full step (Boulic, Magnenat-Thalmann and Thalmann, 1990)
@@ -208,7 +210,8 @@ class PelvisTrajectory:
         fixed, swing = leg_terms.T[..., None]
         stairs = STAIRS_KNEE_BEND * np.minimum(2 * np.abs(self.climbing), 1)
         start = self.initial_stance.frames[0, 2, 3]
-        fading = 1 - minimum_jerk(self.times / (0.7 * self.walker.time_scale))
+        rise_time = RISE_TIME * self.walker.time_scale
+        fading = 1 - minimum_jerk(self.times / rise_time)
 
         def ceiling(knees: Floats) -> Floats:
             squared = fixed + swing * np.cos(np.radians(knees + stairs))
@@ -216,7 +219,9 @@ class PelvisTrajectory:
 
         wanted = ceiling(self._preferred_knee_bends)
         least = np.tile(MIN_KNEE_BEND + 2 * self.intensity + 5 * self.running, (2, 1))
-        system = self._height_system(wanted + min(start - wanted[0], 0) * fading)
+        goes_on = self.initial_stance.is_stirring(self.walker.time_scale)
+        below, rising = np.minimum([start - wanted[0]], 0), goes_on * self.initial_stance.velocities[0, 2:].clip(min=0)
+        system = self._height_system(wanted + inertialised(self.times, below, rising, rise_time, goes_on)[:, 0])
         for _ in range(KNEE_POP_ROUNDS):
             highest = ceiling(least)
             heights = -system.solve_above(-highest - max(start - highest[0], 0) * power(fading, 4))

@@ -30,8 +30,8 @@ ODD_LENGTH_COST = 2.5  # energy weight of an unnatural length; an ordinary step 
 LENGTH_CHANGE_COST = 0.6  # energy per squared change of the step ratio from one step to the next (tuned)
 SIDE_STEP_COST = 3.0  # energy of moving sideways by an ordinary step's length (tuned)
 BACK_STEP_COST = 2.5  # energy of moving backward by an ordinary step's length (tuned)
-TURN_COST = 1.2  # energy per squared radian (tuned)
-FACING_AWAY_COST = 0.25  # energy per step that faces across the route (tuned)
+TURN_COST = 0.8  # energy per squared radian (tuned)
+FACING_AWAY_COST = 0.5  # energy per step that faces across the route (tuned)
 OFF_ROUTE_COST = 1.5  # energy per step and per metre beside the route (tuned)
 RETURN_COST = 2.5  # estimated energy per metre back to the route (tuned)
 STOPPING_COST = 1.3  # estimated energy of the last step, into the final stance (tuned)
@@ -145,6 +145,8 @@ class StepCandidates:
             & (forward > -MAX_BACK_STEP * measures.leg)
         )
         fits &= np.abs(turned - 0.55 * sign) < 1.1
+        # The goal may be close by, and yet far along a route that comes back to it.
+        fits &= travel * heuristic.spacing < 2 * np.maximum(MAX_STEP_LENGTH * measures.leg, natural)
         # Legs that twist or cross reach less far.
         twisted = np.maximum(np.abs(aside) / (span + 1e-9), np.abs(turned) / 1.4)
         fits &= span < np.maximum(MAX_STEP_LENGTH * measures.leg, 1.15 * natural) * np.interp(

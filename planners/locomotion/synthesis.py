@@ -8,20 +8,20 @@ from ..arrays import Bools, Floats
 from ..between.detour import checking_only
 from ..between.replanning import CollisionReplanner
 from ..body.bones import with_descendants
+from ..body.contacts import footfalls
 from ..body.crowding import with_stiff_arms_brushing
 from ..body.kinematics import UPPER_BODY
-from ..body.leg_ik import put_foot
-from ..body.load import are_held, with_closed_chains
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.space import BodySpace
-from ..body.stance import FEET, whole_leg
+from ..body.stance import FEET
 from ..body.stiff_limbs import stiffened
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
 from ..manipulation.planning_scene import PlanningScene, as_keyed, verify_in
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
-from ..motion.timing import minimum_jerk
+from ..motion.slips import first_slip
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .ending import WalkEnding
@@ -36,7 +36,6 @@ MAX_ANKLE_ERROR = 0.012  # metres in an adult by which an ankle may miss its tra
 MAX_KNEE_BEND = np.radians(152)  # radians (tuned)
 MAX_WALKING_ACCELERATION = 82.0  # m/s² of a joint; captured walks have up to 81
 MAX_RUNNING_ACCELERATION = 260.0  # m/s² of a joint (tuned)
-END_BLEND_TIME = 0.7  # seconds over which a walk is blended into a given last pose (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +113,8 @@ def synthesise_walk(
             return hit
         motion = better
         replans_left = replans_left - 1
-    if not are_held(space.body.skeleton, space.body.loads, motion.frames):
-        hand = space.body.skeleton.index[f"hand.{space.body.loads[0].sides[0]}"]
-        return JointStrain(
-            motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold"
-        )
+    if slip := first_slip(space.body.skeleton, replace(motion, contacts=space.contacts)):
+        return slip
     if hit := first_collision_if_stiff(space, planning_scene.world, motion, progress):
         return hit  # only other footprints can keep those limbs clear
     if start.platform_stops:
@@ -129,7 +125,10 @@ def synthesise_walk(
         start = replace(start, planning_scene=replace(planning_scene, world=start.world))
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
     frames = np.concatenate([start.prelude_frames, planning_scene.eased_in(motion.frames)])
-    return Walk(replace(motion, frames=frames), travel, footprints, speed, start)
+    stands = np.column_stack([foot.weights[held] > 0 for foot in gait.pelvis.feet])
+    stands = np.pad(stands, ((start.prelude, 0), (0, 0)), "edge")
+    contacts = footfalls(frames, stands) + space.contacts
+    return Walk(replace(motion, frames=frames, contacts=contacts), travel, footprints, speed, start)
 
 
 def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
@@ -142,7 +141,7 @@ def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, pro
     if not skeleton.stiff_joints:
         return None
     holding = [side for load in space.body.loads for side in load.sides]
-    played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding, may_touch=False))
+    played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding, may_touch=False), contacts=())
     joints = np.arange(len(skeleton.names))
     if hit := first_collision(checking_only(space, np.isin(joints, range(1, UPPER_BODY))), world, played, progress):
         return hit
@@ -180,7 +179,7 @@ def replan_collision(
     found = replanner.replan(motion, hit, tries)
     if found is None or _is_too_abrupt(gait, found.frames[..., 3]).any():
         return None
-    return replace(found, frames=with_closed_chains(space.body.skeleton, space.body.loads, found.frames))
+    return replace(found, frames=with_contacts_met(space.body.skeleton, found.frames, space.body.holds))
 
 
 def accelerations(places: Floats, interval: float, time_scale: float = 1.0) -> Floats:
@@ -215,26 +214,6 @@ def first_leg_strain(gait: Gait, frames: Floats) -> Collision | None:
     key, fault, side = np.argwhere(is_faulty)[0].tolist()
     leg = f"{SIDE_WORDS[SIDES[side]]} leg"
     return JointStrain(key * gait.interval, FEET[side], leg, None, 0.0, ankles[key, side], list(faults)[fault])
-
-
-def blended_into_pose(walk: Walk, key: int, pose: Floats) -> Walk:
-    """Return a walk that ends on `key` in a pose close to its own, with the same feet.
-
-    Refuse the walk if it then collides.
-    """
-    frames = walk.motion.frames[np.minimum(np.arange(key + 1), len(walk.motion.frames) - 1)]
-    walked, wanted = (replace(walk.motion, frames=some).local() for some in (frames, pose[None]))
-    weights = minimum_jerk(1 - np.arange(key, -1, -1) / min(END_BLEND_TIME / walk.motion.interval, key))[:, None, None]
-    turns = rotations.to_vector(rotations.transposed(walked[-1, ..., :3]) @ wanted[0, ..., :3])
-    walked = rotations.frame(
-        walked[..., :3] @ rotations.from_vector(weights * turns),
-        walked[..., 3] + weights * (wanted[0] - walked[-1])[..., 3],
-    )
-    blended = Motion.from_local(walked, walk.motion.parents, walk.motion.interval)
-    for foot in FEET:
-        blended.frames[:-1, whole_leg(foot)] = put_foot(blended.frames[:-1, whole_leg(foot)], frames[:-1, foot])
-    verify_as_walked(walk.start.planning_scene, blended.frames[walk.start.prelude :], "")
-    return replace(walk, motion=blended, travel=walk.travel[np.minimum(np.arange(key + 1), len(walk.travel) - 1)])
 
 
 def verify_keyed_walk(planning_scene: PlanningScene, planned: Floats, played: Floats, advice: str) -> None:

@@ -42,6 +42,8 @@ WALKING_LEAN = 2.5  # degrees forward at an ordinary speed (tuned)
 RUNNING_LEAN = 6.0  # degrees more in a run (tuned)
 CLIMBING_LEAN = 12.0  # degrees more going upstairs (tuned)
 LOOK_AHEAD_TIME = 0.4  # seconds in an adult by which the head leads a turn (tuned)
+WALKING_LEAD = 0.5  # share of that coming turn which the head takes: a lead of 0.2 s, as in take 36_02
+SPOT_LEAD = 0.15  # the same share in a turn on the spot, where the head hardly leads (take 69_16)
 MAX_HEAD_TURN = 48  # degrees from the heading (tuned)
 GLANCE_TIME = 0.5  # seconds in an adult in which the head goes to what the walker has come for (tuned)
 HEAD_SHARE = 0.72  # share of the angle up or down to it that the head takes, while the eyes take the rest (tuned)
@@ -99,7 +101,9 @@ class UpperBody:
         bearing = wrapped(yaw_of(onward) - pelvis.heading)
         going = np.minimum(length(onward) / (0.4 * pelvis.walker.measures.step_scale), 1) ** 2
         aside = np.sin(bearing) * np.clip(2 + 2 * np.cos(bearing), 0, 1) * going
-        wanted = np.degrees(pelvis.smoothed(0.6 * coming + 0.6 * aside, 0.15))
+        wanted = np.degrees(
+            pelvis.smoothed((SPOT_LEAD + going * (WALKING_LEAD - SPOT_LEAD)) * coming + 0.6 * aside, 0.15)
+        )
         attention, turn, _ = self.focus
         wanted = wanted * pelvis.fade_out
         return MAX_HEAD_TURN * np.tanh((wanted + attention * (turn - wanted)) / MAX_HEAD_TURN)

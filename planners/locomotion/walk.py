@@ -15,6 +15,7 @@ from .ending import WalkEnding
 from .footprints import INITIAL_FOOTPRINTS
 from .given_footprints import GivenFootprints, ImpossibleSteps, set_down
 from .platforms import PlatformStop, blamed_on_a_mover, is_on, platform_stops
+from .rail_hand import with_hand_on_rails
 from .start import WalkStart, prepare_walk
 from .synthesis import Walk, synthesise_walk
 from .walk_attempts import WalkAttempts
@@ -33,7 +34,7 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     progress.enter("Finding the start", 0.1)
     start = prepare_walk(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
     if not isinstance(walk_query.goal, GivenFootprints):
-        return _to_goal(start, walk_query, walk_query.goal, progress)
+        return with_hand_on_rails(_to_goal(start, walk_query, walk_query.goal, progress), progress)
     start = start.with_platforms(_stops_stepped_on(start, walk_query.goal))
     scenery = start.planning_scene.world.static
     speed = walk_query.speed or start.walker.speed
@@ -42,7 +43,7 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     )
     result = synthesise_walk(start, footprints, WalkEnding(), speed, None, True, progress)
     if isinstance(result, Walk):
-        return result
+        return with_hand_on_rails(result, progress)
     if len(footprints) == INITIAL_FOOTPRINTS:
         raise refusal_for_fault(result)
     index = min(int(np.searchsorted(footprints.lands, result.time / planning_scene.interval)), len(footprints) - 1)
@@ -77,13 +78,17 @@ def _in_any_gait(start: WalkStart, walk_query: WalkQuery, goal: Destination, pro
     """Plan a walk in the body's usual gait, and then in ones that are adapted to whatever has gone wrong."""
     may_slow = walk_query.speed is None and walk_query.keys is None
     refusal = None
+    seeks_rails = True
     while True:
-        attempts = WalkAttempts(start, walk_query, goal, progress)
+        attempts = WalkAttempts(start, walk_query, goal, progress, seeks_rails)
         try:
             return attempts.run()
         except PlanError as error:
             if error.status in FINAL or isinstance(error, BeyondRegion):
                 raise
+            if attempts.has_swerved:  # a rail is never a reason to refuse
+                seeks_rails = False
+                continue
             refusal = refusal or error
             following = adapted(start, attempts.hits, may_slow, progress) if error.status == "no_route" else None
         if following is None:

@@ -29,6 +29,7 @@ from .footprint_search import SearchStuck, WalkPenalties
 from .footprints import INITIAL_FOOTPRINTS, Footprints
 from .heuristic import FACING_ANGLES
 from .platforms import MissingGround, is_on
+from .rails import along_rails, find_rails
 from .start import WalkStart
 from .synthesis import JointStrain, Walk, synthesise_walk
 from .walk_query import WalkQuery
@@ -54,6 +55,8 @@ class WalkAttempts:
     walk_query: WalkQuery
     goal: Destination
     progress: Progress
+    seeks_rails: bool  # whether the route may swerve toward a handrail
+    has_swerved: bool = False  # whether any route has
     avoided_places: list[Floats] = field(default_factory=list)  # places that the route must keep away from
     penalties: WalkPenalties = field(default_factory=WalkPenalties)
     hits: list[Collision] = field(default_factory=list)  # the faults of all attempts so far
@@ -67,6 +70,8 @@ class WalkAttempts:
         # Keep the refusal of the first route that failed, since that is the route which the user expects.
         refusal: PlanError | None = None
         for _ in range(MAX_ATTEMPTS):
+            if self.has_swerved and (refusal or len(self.hits) > FAILURES_PER_PLACE):
+                break
             walkable = self._walkable_ground()
             try:
                 route, facing = planned_route = planned_route or self._route(walkable)
@@ -183,7 +188,10 @@ class WalkAttempts:
             walkable, initial_stance.position, waypoints, goal_poses_in, self.avoided_places, self.progress
         )
         facing = float(path.goal_poses.yaws[path.goal_index])
-        return smooth_route(walkable, path, (initial_stance.yaw, facing), self.progress), facing
+        route = smooth_route(walkable, path, (initial_stance.yaw, facing), self.progress)
+        if self.seeks_rails and (rails := find_rails(scenery, walker, route)):
+            route, self.has_swerved = along_rails(route, rails, walker), True
+        return route, facing
 
     def _walk(self, route: Route, facing: float) -> tuple[Walk | Collision, Footprints]:
         """Place footprints along a route, and return the walk on them or its fault, together with the footprints."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
 from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import left_of, wrapped, yaw_of
@@ -25,6 +25,9 @@ MAX_ITERATIONS = 26  # Gauss-Newton iterations (tuned)
 LENGTH_WEIGHT = 0.4  # cost weight per metre of route (tuned)
 CURVATURE_WEIGHT = 0.09  # cost weight of the squared curvature, per metre of route (tuned)
 CURVATURE_CHANGE_WEIGHT = 0.04  # cost weight of the squared change of curvature, per metre of route (tuned)
+REVERSAL_ANGLE = np.radians(135)  # radians of turn at a waypoint, beyond which the walker turns about (tuned)
+REVERSAL_POINTS = 7  # points to each side of a waypoint over which that turn is measured and made (tuned)
+REVERSAL_STIFFNESS = 0.02  # the factor on both costs of curvature there (fitted to the half turns of take 36_02)
 WALL_CLEARANCE = 0.58  # metres in an adult that a person likes to keep from a wall (tuned)
 WALL_WEIGHT = 7.0  # cost weight of falling short of `WALL_CLEARANCE`, per metre of route (tuned)
 SHOULDER_CLEARANCE = 0.07  # metres in an adult that are kept free beside the shoulders (tuned)
@@ -84,10 +87,11 @@ def smooth_route(walkable: WalkableGround, path: GraphPath, facings: tuple[float
     weights = np.repeat([VIA_WEIGHT, GAP_WEIGHT], [len(path.via_indices), len(path.gap_crossings)])
     at_gaps = [int(length(path.points - crossing).argmin()) for crossing in path.gap_crossings]
     points, pinned_indices = _resampled(path.points, np.array([*path.via_indices, *at_gaps], float), SPACING * size)
+    reverses = _reverses(points, pinned_indices[: len(path.via_indices)])
     for _ in range(MAX_ITERATIONS if len(points) > 4 else 0):
         progress.tick()
         across = left_of(yaw_of(np.gradient(gaussian_filter1d(points, 1.0, axis=0, mode="nearest"), axis=0)))
-        system, step = _shape_cost(points / size, facings)
+        system, step = _shape_cost(points / size, facings, pinned_indices[: len(reverses)][reverses])
         walls = _obstacle_cost(walkable, path, points, across)
         system.penalise_values(np.arange(len(points)), walls[1] / np.maximum(walls[0], 1e-9), step * walls[0])
         held = pinned_indices.round().astype(int)
@@ -122,17 +126,29 @@ def _grounded(walkable: WalkableGround, points: Floats) -> Floats:
     return np.vstack([points[0], np.where(hits.found[:, None], hits.point, points[1:-1]), points[-1]])
 
 
-def _shape_cost(points: Floats, facings: tuple[float, float]) -> tuple[BandedLeastSquares, float]:
+def _reverses(points: Floats, indices: Floats) -> Bools:
+    """Tell for some fractional indices into an evenly spaced polyline whether it turns back there."""
+    around = (indices.round().astype(int)[:, None] + REVERSAL_POINTS * np.arange(-1, 2)).clip(0, len(points) - 1)
+    legs = unit(np.diff(points[around], axis=1) * (1, 1, 0))
+    return np.asarray((legs[:, 0] * legs[:, 1]).sum(axis=1) < np.cos(REVERSAL_ANGLE))
+
+
+def _shape_cost(points: Floats, facings: tuple[float, float], reversals: Floats) -> tuple[BandedLeastSquares, float]:
     """Return the least-squares system for the polyline's own shape, and the spacing of its points.
 
-    The unknowns are the points' moves to the left, in metres in an adult.
+    The unknowns are the points' moves to the left, in metres in an adult. The route may bend tightly round the
+    fractional indices in `reversals`, since a person who is sent back turns about and does not walk a loop.
     """
     step = float(_arc_lengths(points)[-1] / (len(points) - 1))
     yaws = np.unwrap(yaw_of(np.diff(points, axis=0)))
     turns = np.diff(yaws)
+    from_reversal = np.abs(np.arange(len(points))[:, None] - reversals).min(
+        axis=1, initial=len(points) + REVERSAL_POINTS
+    )
+    stiffness = np.interp(from_reversal / REVERSAL_POINTS, (0.6, 1), (REVERSAL_STIFFNESS, 1))
     system = BandedLeastSquares(len(points), 3)
-    system.penalise_differences(3, -np.diff(turns) * step, CURVATURE_CHANGE_WEIGHT / step**5)
-    system.penalise_differences(2, -turns * step, CURVATURE_WEIGHT / step**3)
+    system.penalise_differences(3, -np.diff(turns) * step, stiffness[1:-2] * CURVATURE_CHANGE_WEIGHT / step**5)
+    system.penalise_differences(2, -turns * step, stiffness[1:-1] * CURVATURE_WEIGHT / step**3)
     system.penalise_differences(1, -np.append(0, turns.cumsum()) * step, LENGTH_WEIGHT / (2 * step))
     system.penalise_values(np.arange(len(points)), 0.0, DAMPING * step)
     system.penalise_values(np.array([0, len(points) - 1]), 0.0, 1e9)
