@@ -30,7 +30,7 @@ PALM_THICKNESS = 0.025  # metres in an adult from the middle of a hand to what i
 FOREARM_THICKNESS = 0.04  # the same for a forearm (tuned)
 FOREARM_REST = 0.11  # metres in an adult from the elbow to the part of a forearm that rests (tuned)
 FOREARM_RANGE = 1.55  # lengths of the upper arm from the shoulder to a knee that is too near for the hand (tuned)
-RESTING_TOLERANCE = 0.04  # metres in an adult by which an arm may miss its place, and still rest (tuned)
+RESTING_TOLERANCE = 0.05  # metres in an adult by which an arm may miss its place; a hand stands on its fingers (tuned)
 MIN_LOWNESS_FOR_KNEE = 0.55  # the `TrunkPrior.lowness` from which an arm may rest on the knee (tuned)
 MIN_DEPTH_FOR_SURFACE = 0.27  # the `TrunkPrior.depth` from which a hand may rest on a table (tuned)
 SURFACE_RANGE = 0.6, 0.95  # of the arm's length: how far below the shoulder such a surface may be (tuned)
@@ -85,6 +85,12 @@ class FreeArm:
             return None
         hand, thigh = (space.body.skeleton.index[f"{part}.{self.side}"] for part in ("hand", "thigh"))
         return Contact.as_posed(pose, hand, on=thigh if self.surface is None else -1)
+
+    def touched(self, space: BodySpace) -> Floats:
+        """Return the (n, 3) points at which a resting hand touches the scenery: under its wrist, palm and fingers."""
+        if self.surface is None:
+            return np.empty((0, 3))
+        return self.surface + np.outer((-1, 0, 1), PALM_DISTANCE * space.size * self._direction(space))
 
     def laid_down(self, space: BodySpace, q: Floats) -> Floats:
         """Return some postures with a resting arm put in its place by analytic IK.

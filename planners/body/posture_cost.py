@@ -19,6 +19,7 @@ from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
 from .crouch import STOOP, TrunkPrior, trunk_prior
 from .free_arm import COUNTERWEIGHT_ELBOW, FreeArm
 from .gear_posture import gear_angles
+from .kinematics import THIGHS
 from .manner import Manner
 from .roles import SIDES
 from .sampling import REACHING_WRIST, RELAXED_POSTURE, HandGoal
@@ -78,6 +79,8 @@ BALANCE_WEIGHT = 12  # per metre in an adult between the centre of mass and wher
 EYE_HEIGHT = 0.07  # metres in an adult above the head's joint
 GAZE_WEIGHT = 0.9  # on the direction of the face
 LEVEL_EYES_WEIGHT = 0.8  # on the head's sideways tilt
+HEAD_OVER_KNEES = 0.22  # metres in an adult that people keep the head's joint above the knees if they can
+HANGING_HEAD_WEIGHT = 11.0  # per metre in an adult by which it is lower
 SHOULDER_RHYTHM_WEIGHT = 2.5  # on a clavicle that does not follow its arm
 RAISED_ARM_WEIGHT = 0.42  # on the direction of a busy upper arm, since holding it up is work
 ELBOW_DIRECTION_WEIGHT = 0.38  # on the way that a busy elbow points
@@ -205,7 +208,7 @@ class PostureCost:
         return (centre - preferred) * (BALANCE_WEIGHT / space.size)
 
     def _head(self, frames: Floats) -> Floats:
-        """Return the residuals that turn the face toward the target, or straight ahead, and keep the eyes level."""
+        """Return the residuals that turn the face toward the target, or ahead, and keep the head level and up."""
         head = self._joint(frames, "head")
         preferred = -self.space.stance.heading[:, 1]
         if self.focus is not None:
@@ -214,7 +217,9 @@ class PostureCost:
             raised = EYES_DOWN * np.maximum(-sight[..., 2:], 0) * preferred
             preferred = unit((1 - EYES_SHARE) * sight - EYES_SHARE * self._chest(frames)[..., 1] + raised)
         gaze = GAZE_WEIGHT * (-head[..., 1] - preferred)
-        return np.concatenate([gaze, LEVEL_EYES_WEIGHT * head[..., 2:, 0]], axis=-1)
+        knees = frames[..., 2:, 3][..., np.add(THIGHS, 1), :].mean(axis=-2)
+        hanging = np.minimum((head[..., 2:, 3] - knees) / self.space.size - HEAD_OVER_KNEES, 0)
+        return np.concatenate([gaze, LEVEL_EYES_WEIGHT * head[..., 2:, 0], HANGING_HEAD_WEIGHT * hanging], axis=-1)
 
     def _busy_arm(self, q: Floats, frames: Floats, side: str) -> list[Floats]:
         """Return the residuals that bring a hand to its goal, with a natural shoulder and elbow."""

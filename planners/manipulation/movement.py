@@ -76,6 +76,10 @@ class MovementPlanner:
         """Return a verified motion to a posture that meets the cost's goals, or raise a `PlanError` with the cause."""
         world = self.planning_scene.world
         posture_cost = replace(posture_cost, manner=self.planning_scene.manner)
+        space = posture_cost.space
+        if any(arm.surface is not None for arm in posture_cost.free_arms):
+            touched = [space.allowed_contacts.targets[:, :3], *(arm.touched(space) for arm in posture_cost.free_arms)]
+            posture_cost = replace(posture_cost, space=space.with_touch_targets(np.vstack(touched)))
         failure = None
         for moved in range(3):
             try:

@@ -15,7 +15,7 @@ UNHURRIED_ACCELERATION = 11.0  # m/s² (tuned)
 UNHURRIED_ANGULAR_SPEED = math.radians(330)  # per second, in an adult (tuned)
 REACH_SECONDS = 0.5  # that an adult's shortest reach takes (tuned)
 HAND_SECONDS = 0.62  # more for each square root of a metre that the hand travels (tuned)
-TRUNK_SECONDS = 0.2  # more for each metre that the trunk travels (tuned)
+TRUNK_SECONDS = 0.33  # more for each metre that the trunk travels (tuned)
 
 
 @dataclass(frozen=True)
