@@ -10,7 +10,7 @@ from bpy.types import Object
 from ...planners.arrays import Floats
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
-from ...planners.manipulation.idle import GazeTarget, TargetBehind
+from ...planners.manipulation.idle_gaze import GazeTarget, TargetBehind
 from ...shots.option_types import Thing
 from ...shots.skills import LookAt, WalkTo
 from .. import jobs

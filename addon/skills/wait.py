@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from ...planners.manipulation.idle import GazeTarget, plan_idle
+from ...planners.manipulation.idle import plan_idle
+from ...planners.manipulation.idle_gaze import GazeTarget
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.motion.motion import Motion
 from ...shots.option_types import Thing
@@ -23,7 +24,7 @@ from .context import RequestContext, keys_in
 from .plans import Plan
 
 STAGE = 30.0  # seconds that are planned at once, which bounds the memory that moving obstacles take (tuned)
-LONGEST_TURN = 1.6  # seconds that a head may take to turn (tuned)
+LONGEST_TURN = 2.0  # seconds that a head may take to turn (tuned)
 
 Watched = Callable[[Rig, int, int], GazeTarget]
 """Gives what a character looks at, from a frame on and for some keys."""
@@ -59,7 +60,7 @@ def _stages(context: RequestContext, lengths: list[int], watched: Watched | None
         if watched:
             with timeline.visiting(context.start, context.armature):
                 gaze = watched(rig, context.start, ahead)
-        return (yield partial(plan_idle, scene, keys, gaze, context.seed + context.start % 2**16)), ()
+        return (yield partial(plan_idle, scene, keys, gaze, context.seed + context.start % 2**16, at_leisure=True)), ()
 
     def then(take: Take) -> jobs.Request[Plan]:
         return _stages(replace(context, start=take.frame_end), later, watched)

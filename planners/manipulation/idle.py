@@ -1,93 +1,110 @@
-"""Plan an idle motion on the spot: breathe, shift the weight, glance about, or watch something."""
+"""Plan an idle motion on the spot: breathe, shift the weight and the feet, move the hands, and glance about or watch.
 
+A character that stands *at ease* moves round the posture that its style gives it, whatever the details of its start.
+It ends in the middle of that, with its hands down and its heels on the ground. Any other pose, such as a crouch, a
+seat or a hand on something, was taken for a reason. The character then moves round that very pose, and returns to it.
+"""
+
+import math
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..body import load, sampling
-from ..body.coordinates import INDEX, table
-from ..body.kinematics import pose
-from ..body.posture_cost import EYES_SHARE
+from ..body.arm_ik import put_hand
+from ..body.contacts import Contact
+from ..body.coordinates import ARM, HEAD, INDEX, NAMES, START_BLEND, indices, table
+from ..body.kinematics import LIFT, TOES
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
-from ..geometry.rotations import length, unit
-from ..geometry.yaws import wrapped, yaw_of
-from ..motion import timing
+from ..geometry.rotations import length
+from ..motion.held_pose import first_hit
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
-from ..repeatable import arcsin
+from . import idle_arms
+from .idle_gaze import GazeTarget, draw_glances, looking, turning_time
+from .idle_gestures import draw_gestures, with_gesture
+from .idle_legs import CLOSING_TIME, Legwork, draw_legwork
+from .idle_signals import IdleClock, Mood
+from .idle_steps import StandingFeet, ground_contacts
 from .planning_scene import PlanningScene, starting_space
 
-# Radians that a full breath adds (tuned).
-BREATH = {"spine_lean": -0.022, "head_nod": 0.016, "clavicle_down": -0.03, "shoulder_down": 0.022}
-# Radians, and metres in an adult for the shift, with the weight on the left leg (tuned).
-ON_ONE_LEG = {
-    "shift_left": 0.035,
-    "hip_turn": 0.04,
-    "spine_turn": -0.025,
-    "spine_bend": 0.085,
-    "head_tilt": -0.02,
-    "hip_tilt": -0.055,
-}
-SWAY = {"shift_back": 0.007, "elbow": 0.04}  # metres in an adult and radians at the extreme of a sway (tuned)
-GLANCE = {"head_turn": 0.2, "spine_turn": 0.03}  # radians at the extreme of a glance (tuned)
-BREATH_PERIOD = 3.8  # seconds in an adult (tuned)
-FADE_OUT_TIME = 0.6  # seconds in which breathing dies away at the end (tuned)
-AMPLITUDES = (1.0, 0.35, 0.1, 0.0)  # factors on the idle motion, tried in turn until one hits nothing (tuned)
-# Metres in an adult; a hand that is further from where it would hang is doing something (tuned).
-HANGING_TOLERANCE = 0.3
-
-# Each coordinate's share of a look to the side (tuned).
-TURN_SHARES = {"head_turn": 0.58, "spine_turn": 0.29, "hip_turn": 0.13}
-NOD_SHARES = {"head_nod": 0.85, "spine_lean": 0.15}  # each coordinate's share of a look up or down (tuned)
-TRUNK_LAG = 1.35  # the trunk takes this many times as long to turn as the head (tuned)
-MAX_LOOK_ANGLE = np.radians(100)  # radians that people turn to look without moving their feet (tuned)
-MAX_EYE_ANGLE = np.radians(45)  # radians that the eyes turn from the head's direction (tuned)
+# Radians from the relaxed posture within which a character stands at ease. They span all the styles (tuned).
+AT_EASE = np.radians(
+    table({"knee": 26, "hip_lean": 14, "hip_tilt": 12, "spine_lean": 27, "spine_bend": 22, "heel": 22})
+)
+MAX_BURDEN_AT_EASE = 0.3  # the `Body.burden` above which the posture is that of bearing it (tuned)
+KNEE_HABITS = np.radians([2, 8])  # what a person adds to the relaxed knee; the takes have 12 degrees or more
+ELBOW_HABITS = np.radians([-2, 12])  # the same for each elbow (tuned)
+SETTLING_TIME = 1.0  # seconds in an adult in which the idle motion takes over from the start pose (tuned)
+POSED_SHARE = 0.45  # the share of the body's motion that is left in a pose that is not at ease (tuned)
+STIFF_SHARE = 0.6  # the same on feet that have no ankles (tuned)
+HAND_TOLERANCE = 0.002  # metres in an adult by which a busy hand may be pulled off its place (tuned)
 
 
-class TargetBehind(PlanError):
-    """A refusal because the gaze target cannot be seen without turning round."""
+class Liveliness(NamedTuple):
+    """How much of the idle motion is made."""
+
+    body: float  # the share of the motion of the trunk and the legs
+    limbs: float  # the share of that of the head and the free arms
+    steps: bool = False
+    gestures: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class GazeTarget:
-    """Something to look at, which may move."""
-
-    points: Floats  # (keys, 3) in the world; the last row holds for any later keys
-    in_words: str  # the name for messages
+# These are tried in turn, until one hits nothing (tuned).
+LIVELINESS = (
+    Liveliness(1.0, 1.0, steps=True, gestures=True),
+    Liveliness(0.6, 1.0, gestures=True),
+    Liveliness(0.3, 0.7),
+    Liveliness(0.1, 0.25),
+    Liveliness(0.0, 0.0),
+)
+CRAMPED = 0.2  # the `Liveliness.body` below which the trunk does not turn to a target
 
 
 def plan_idle(
-    planning_scene: PlanningScene, keys: int, gaze_target: GazeTarget | None, seed: int, progress: Progress
+    planning_scene: PlanningScene,
+    keys: int,
+    gaze_target: GazeTarget | None,
+    seed: int,
+    progress: Progress,
+    at_leisure: bool = False,
 ) -> Motion:
-    """Return a verified idle motion of `keys` keys, which ends in the start pose apart from where it looks.
+    """Return a verified idle motion of `keys` keys. With a gaze target, the time that the head takes to turn is added.
 
-    With a gaze target, the time that the head takes to turn is added.
+    Unless the character is `at_leisure`, it keeps ready for a motion that has been planned already: it takes no step,
+    makes no gesture, and ends in the start pose apart from where it looks.
     """
     progress.enter("Standing", 0.2)
-    space = starting_space(planning_scene, progress)
-    skeleton = planning_scene.body.skeleton
-    turning = _turning_time(space, gaze_target) if gaze_target else 0.0
-    times = np.arange(keys + round(turning / planning_scene.interval) + 1) * planning_scene.interval
-    # People who stand side by side must not breathe as one.
+    space, world = starting_space(planning_scene, progress), planning_scene.world
+    tempo = space.size**-0.5
+    turning = turning_time(space, gaze_target) * planning_scene.manner.slowness if gaze_target else 0.0
+    times = np.arange(keys + round(turning / tempo / planning_scene.interval) + 1) * planning_scene.interval
+    # People who stand side by side must not move as one.
     rng = np.random.default_rng([seed, zlib.crc32((space.start_frames[0, :, 3].round(2) + 0.0).tobytes())])
-    offsets = _idle_offsets(space, times, rng, gaze_target is None)
-    for share in AMPLITUDES:
-        q = space.coordinates.clamp(space.start + share * offsets)
-        q = _looking(space, q, gaze_target, times / turning, share < AMPLITUDES[1]) if gaze_target else q
-        channels = space.coordinates.channels(_with_busy_hands_kept(space, q, gaze_target is None or share < 1))
-        channels += planning_scene.momentum(space, times)
-        frames = load.with_closed_chains(skeleton, space.body.loads, pose(space.stance.linkage, channels))
-        motion = Motion(frames, skeleton.parents, planning_scene.interval)
+    clock = IdleClock(times * tempo, Mood.of(planning_scene.manner.style), rng)
+    idler = Idler(planning_scene, space, clock, gaze_target, min(turning, clock.duration), at_leisure)
+    hit, is_in_the_way = None, None
+    for liveliness in LIVELINESS:
+        progress.tick()
+        if (motion := idler.motion(liveliness)) is None:
+            continue
         progress.enter("Checking", 0.6)
-        if (hit := first_collision(space, planning_scene.world, motion, progress)) is None:
-            return replace(motion, frames=planning_scene.eased_in(frames))
-        if any(mover.name == hit.obstacle for mover in planning_scene.world.movers) and hit.time > 2 * FADE_OUT_TIME:
-            break
+        takes_steps = sum(one.bears_weight for one in motion.contacts) > len(space.contacts)
+        if (hit := first_collision(space.with_contacts(()) if takes_steps else space, world, motion, progress)) is None:
+            return replace(motion, frames=planning_scene.eased_in(motion.frames))
+        if is_in_the_way is None and any(mover.name == hit.obstacle for mover in world.movers):
+            still = first_hit(space, world, progress)
+            if is_in_the_way := still is not None and SETTLING_TIME < still.time <= times[-1]:
+                hit = still
+                break
     assert hit is not None
     raise PlanError(
         "no_route",
@@ -96,103 +113,146 @@ def plan_idle(
     )
 
 
-def _idle_offsets(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance: bool) -> Floats:
-    """Return what is added to the coordinates at each time."""
-    period = BREATH_PERIOD * space.size**0.5 * rng.uniform(0.85, 1.15)
-    fade = timing.minimum_jerk((times[-1] - times) / FADE_OUT_TIME)
-    breath = fade * (1 - np.cos(2 * np.pi * times / period + 0.3 * np.sin(times / 2.3))) / 2
-    weight = _wandering(times, rng, 1.5, (1.5, 4.5)) * (not space.is_seated)
-    sway = _wandering(times, rng, 1.3, (0.0, 0.5)) * (not space.is_seated)
-    glance = _wandering(times, rng, 0.7, (1.2, 4.0)) * may_glance
-    moves = np.array([table(part) for part in (BREATH, ON_ONE_LEG, SWAY, GLANCE)])
-    moves[:, [INDEX["shift_left"], INDEX["shift_back"]]] *= space.size
-    return np.column_stack([breath, weight, sway, glance]) @ moves
+def with_stance_closed(planning_scene: PlanningScene, motion: Motion, progress: Progress) -> Motion:
+    """Return a motion that ends at ease, followed by the step that closes a wide stance if it has one and can."""
+    world = planning_scene.world.after(len(motion.frames) - 1)
+    after = replace(planning_scene, frames=motion.frames[-1], previous=None, at_rest=False, world=world)
+    with suppress(PlanError):
+        space = starting_space(after, progress)
+        if not space.is_seated and StandingFeet(space).is_wide:
+            keys = math.ceil(CLOSING_TIME * space.size**0.5 / motion.interval)
+            closing = plan_idle(after, keys, None, after.manner.seed, progress, at_leisure=True)
+            if not np.allclose(closing.frames[0, TOES], closing.frames[-1, TOES]):
+                return Motion(np.concatenate([motion.frames[:-1], closing.frames]), motion.parents, motion.interval)
+    return motion
 
 
-def _wandering(times: Floats, rng: np.random.Generator, moving: float, resting: tuple[float, float]) -> Floats:
-    """Return a random signal within ±1 that rests, moves to the other side and rests again. It begins and ends at 0.
+@dataclass(frozen=True, eq=False)
+class Idler:
+    """One request for idle motion, from which motions of any liveliness are drawn."""
 
-    Each move takes `moving` seconds, and `resting` is the range of seconds for a rest.
-    """
-    found = np.zeros(len(times))
-    level = 0.0
-    side = rng.choice([-1, 1])
-    time = rng.uniform(0, 0.3) * resting[0]
-    while time + 2 * moving <= times[-1]:
-        change = side * rng.uniform(0.5, 1) - level
-        found += change * timing.minimum_jerk((times - time) / moving)
-        level = level + change
-        side = -side
-        time = time + moving + rng.uniform(*resting)
-    return found - level * timing.minimum_jerk(1 - (times[-1] - times) / moving)
+    planning_scene: PlanningScene
+    space: BodySpace
+    clock: IdleClock
+    gaze_target: GazeTarget | None
+    turning: float  # seconds in an adult that the head takes to turn to the target
+    at_leisure: bool
 
+    def motion(self, liveliness: Liveliness) -> Motion | None:
+        """Draw a motion, which is yet to be verified. Return None if it would pull a busy hand off its place."""
+        space, clock, scene = self.space, self.clock, self.planning_scene
+        skeleton = space.body.skeleton
+        legwork = draw_legwork(clock, self._feet, liveliness.steps and self._is_at_ease)
+        shares = self._shares(liveliness)
 
-def _with_busy_hands_kept(space: BodySpace, q: Floats, keeps_empty_ones: bool) -> Floats:
-    """Return postures in which held props stay level, and raised empty hands stay put if `keeps_empty_ones`."""
-    index = space.body.skeleton.index
-    hands = {}
-    hanging = space.frames(space.coordinates.clamp(sampling.RELAXED_POSTURE))
-    for side in SIDES:
-        own = space.start_frames[index[f"hand.{side}"]]
-        is_raised = length(own[:, 3] - hanging[index[f"hand.{side}"], :, 3]) > HANGING_TOLERANCE * space.size
-        if is_raised and keeps_empty_ones and not space.body.load_in(side):
-            hands[side] = own
-    if not hands and not space.body.loads:
+        def poser(postures: Floats, keys: Ints) -> Floats:
+            return self._feet.poses(space.coordinates.channels(postures), legwork.paths[keys])
+
+        q = self._with_arms(self._postures(legwork, shares, liveliness), shares, liveliness, poser)
+        channels = space.coordinates.channels(q) + scene.momentum(space, clock.times * space.size**0.5)
+        channels[:, LIFT] *= 1 - shares[:, INDEX["knee"]] * self._is_at_ease  # or it would add up from wait to wait
+        frames = load.with_closed_chains(skeleton, space.body.loads, self._feet.poses(channels, legwork.paths))
+        held = self._held_hands(liveliness)
+        for side, contact in held.items():
+            wanted = contact.wanted(frames, np.arange(len(frames), dtype=float))
+            frames = put_hand(skeleton, frames, side, wanted)
+            if length((frames[:, contact.joint] - wanted)[..., 3]).max() > HAND_TOLERANCE * space.size:
+                if liveliness.body and not self.gaze_target:
+                    return None
+                held = {other: one for other, one in held.items() if other != side}
+        standing = ground_contacts(frames, legwork.paths) if legwork.steps else space.contacts
+        return Motion(frames, skeleton.parents, scene.interval, (*standing, *held.values()))
+
+    @cached_property
+    def _feet(self) -> StandingFeet:
+        return StandingFeet(self.space)
+
+    @cached_property
+    def _busy_hands(self) -> dict[str, Contact]:
+        scene = self.planning_scene
+        previous = None if scene.previous is None else scene.previous_in(self.space)
+        return idle_arms.busy_hands(self.space, previous, scene.interval)
+
+    def _held_hands(self, liveliness: Liveliness) -> dict[str, Contact]:
+        """Return the busy hands that keep their places. At first, one that is only held out may turn with a look."""
+        if self.gaze_target is None or liveliness.body < 1:
+            return self._busy_hands
+        return {side: one for side, one in self._busy_hands.items() if one.anchor is not idle_arms.AIR}
+
+    @cached_property
+    def _is_at_ease(self) -> bool:
+        space = self.space
+        is_upright = (np.abs(space.start - sampling.RELAXED_POSTURE) <= AT_EASE)[AT_EASE > 0].all()
+        is_tied = any(one.anchor.joint < 0 for one in self._busy_hands.values())
+        is_free = not (is_tied or space.is_seated or space.body.burden > MAX_BURDEN_AT_EASE)
+        return bool(self.at_leisure and is_upright and is_free)
+
+    @cached_property
+    def _free_sides(self) -> list[str]:
+        return [side for side in SIDES if self.space.body.is_free(side) and side not in self._busy_hands]
+
+    def _shares(self, liveliness: Liveliness) -> Floats:
+        """Return how far each coordinate has gone over from the start pose to the idle motion, on each key."""
+        clock, body = self.clock, liveliness.body
+        body *= (1 if self._is_at_ease else POSED_SHARE) * (STIFF_SHARE if self.space.body.skeleton.stiff_joints else 1)
+        shares = np.full(len(NAMES), body)
+        shares[indices(HEAD)] = liveliness.limbs
+        for side in SIDES:
+            shares[indices(ARM, side)] = liveliness.limbs if side in self._free_sides else 0
+        seconds = min(SETTLING_TIME, clock.duration / (1 if self._is_at_ease else 2))
+        over_time = clock.rise(0, seconds) if self._is_at_ease else clock.spell(0, clock.duration, seconds, seconds)
+        return np.outer(over_time * (seconds / SETTLING_TIME) ** 1.5, shares)
+
+    def _centre(self) -> Floats:
+        """Return the posture round which the character moves."""
+        space, manner = self.space, self.planning_scene.manner
+        if not self._is_at_ease:
+            return space.start + self.at_leisure * manner.bearing * (table({"knee": 1, "elbow": 1}) == 0)
+        centre, rng = sampling.RELAXED_POSTURE + manner.bearing, self.clock.rng
+        centre[INDEX["knee"]] += rng.uniform(*KNEE_HABITS)
+        centre[START_BLEND] = space.start[START_BLEND]
+        for side in SIDES:
+            arm, fingers = indices(ARM, side), INDEX[f"fingers.{side}"]
+            centre[INDEX[f"elbow.{side}"]] += rng.uniform(*ELBOW_HABITS)
+            centre[arm], centre[fingers] = (
+                (centre if side in self._free_sides else space.start)[arm],
+                space.start[fingers],
+            )
+        return sampling.balanced(space, space.coordinates.clamp(centre[None]))[0]
+
+    def _postures(self, legwork: Legwork, shares: Floats, liveliness: Liveliness) -> Floats:
+        """Return the postures with all that the legs, the trunk and the head do."""
+        space, clock, drift = self.space, self.clock, self.clock.drift(self.space.size)
+        offsets = drift + legwork.offsets * (1 if self._is_at_ease else table({"heel": 1}) == 0)
+        if not self._is_at_ease:
+            offsets -= legwork.offsets[0]
+        offsets[:, INDEX["head_turn"]] -= (drift + legwork.offsets - legwork.offsets[0])[:, INDEX["hip_turn"]] / 2
+        if self.gaze_target is None:
+            offsets += draw_glances(clock)
+        q = space.coordinates.clamp(space.start + shares * (self._centre() + offsets - space.start))
+        if self.gaze_target:
+            q = looking(space, clock, q, self.gaze_target, self.turning, liveliness.body < CRAMPED)
+            q[:, indices(HEAD)] += (shares * drift)[:, indices(HEAD)] / 2
+        for side, contact in self._held_hands(liveliness).items():
+            q = q if contact.anchor.joint >= 0 else idle_arms.keeping_reach(space, q, side)
+        return space.coordinates.clamp(q)
+
+    def _with_arms(self, q: Floats, shares: Floats, liveliness: Liveliness, poser: idle_arms.Poser) -> Floats:
+        """Return the postures with the free arms hanging or gesturing, and held props level."""
+        space, clock, skeleton = self.space, self.clock, self.space.body.skeleton
+        for side in self._free_sides if self._is_at_ease else ():
+            q = space.coordinates.clamp(q + shares * idle_arms.hanging(space, clock, q, side))
+        shared = {side for one in space.body.loads if len(one.sides) > 1 for side in one.sides}
+        if liveliness.limbs:
+            loose = [side for side in SIDES if side not in self._busy_hands and side not in shared]
+            opened = idle_arms.with_room_for_hips(space, clock, q, loose, poser)
+            returning = clock.rise(0, clock.duration)[:, None] * (not self._is_at_ease and not self.gaze_target)
+            q = opened - returning * (opened - q)[-1]
+        if space.body.loads:
+            kept = sampling.with_loads_held(space, q)
+            q = kept - (kept[0] - q[0])
+        if liveliness.gestures and self._is_at_ease:
+            free = [side for side in self._free_sides if skeleton.index[f"hand.{side}"] not in skeleton.stiff_joints]
+            for timed in draw_gestures(clock, free, self.gaze_target is None):
+                q = with_gesture(space, clock, q, timed, poser)
         return q
-    kept = sampling.with_hands_at(space, sampling.with_loads_held(space, q), hands)
-    return kept - (kept[0] - q[0])
-
-
-def _gaze_errors(space: BodySpace, q: Floats, points: Floats, eyes_share: float) -> tuple[Floats, Floats]:
-    """Return the radians by which the head must still turn and nod to look at some points."""
-    frames = space.frames(q)
-    skeleton = space.body.skeleton
-    head = frames[:, skeleton.index["head"]]
-    chest = frames[:, (skeleton.named("spine") or [0])[-1]]
-    direction = unit(points - head[..., 3] - 0.07 * space.size * head[..., 2])
-    ahead = -head[..., 1]
-    facing = yaw_of(-space.stance.heading[:, 1])
-    chest_yaw = yaw_of(-chest[..., 1])
-    wanted = wrapped(yaw_of(direction) - facing)
-    wanted -= eyes_share * (wanted - wrapped(chest_yaw - facing))
-    pitches = arcsin(np.clip([ahead[:, 2], direction[:, 2]], -1, 1))
-    return wanted - wrapped(yaw_of(ahead) - facing), pitches[0] - (1 - eyes_share) * pitches[1]
-
-
-def _turning_time(space: BodySpace, gaze_target: GazeTarget) -> float:
-    """Return the seconds that the head takes to turn to a target. Refuse a target behind the character."""
-    turn, nod = _gaze_errors(space, space.start[None], gaze_target.points[:1], 0.0)
-    offset = gaze_target.points[0] - space.start_frames[0, :, 3]
-    if abs(wrapped(yaw_of(offset) - yaw_of(-space.stance.heading[:, 1]))) > MAX_LOOK_ANGLE:
-        raise TargetBehind(
-            "out_of_reach",
-            f"The character has its back to {gaze_target.in_words}. Turn it first.",
-            gaze_target.points[0],
-        )
-    return float(space.size**0.5 * (0.4 + 0.3 * np.hypot(turn[0], nod[0])))
-
-
-def _looking(space: BodySpace, q: Floats, gaze_target: GazeTarget, shares: Floats, is_cramped: bool) -> Floats:
-    """Return postures that turn to look at a target, with the head leading and the trunk following.
-
-    `shares` is each key's time divided by the head's turning time. If `is_cramped`, only the head turns.
-    """
-    points = gaze_target.points[np.minimum(np.arange(len(q)), len(gaze_target.points) - 1)]
-    is_head = table({"head_turn": 1, "head_nod": 1}) > 0
-    turning, nodding = (table(part) * (is_head | (not is_cramped)) for part in (TURN_SHARES, NOD_SHARES))
-    aimed = q + turning.astype(bool) * np.where(is_head, -q, 0)
-    for _ in range(5):
-        turn, nod = _gaze_errors(space, aimed, points, EYES_SHARE)
-        aimed = space.coordinates.clamp(aimed + np.outer(turn, turning) + np.outer(nod, nodding))
-    turn, nod = _gaze_errors(space, aimed[:1], points[:1], 0.0)
-    if np.hypot(turn * np.cos(nod), nod)[0] > MAX_EYE_ANGLE:
-        raise TargetBehind(
-            "out_of_reach", f"The head cannot turn as far as {gaze_target.in_words}. Stand further off.", points[0]
-        )
-    # What passes behind the back would whip the head from one shoulder to the other.
-    most = timing.unhurried(space.size).angular_speed / 2 * (shares[1] * _turning_time(space, gaze_target))
-    for key in range(1, len(aimed)):
-        change = aimed[key] - aimed[key - 1]
-        aimed[key] = aimed[key - 1] + change / max(1, abs(change @ turning.astype(bool)) / most)
-    lag = min(TRUNK_LAG, shares[-1])
-    return q + timing.minimum_jerk(shares[:, None] / np.where(is_head, 1, lag)) * (aimed - q)
