@@ -9,7 +9,6 @@ from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.crowd.body_separation import CrowdBody
-from ...planners.crowd.characters import with_idle_motion
 from ...planners.crowd.choices import FOOTPRINTS
 from ...planners.crowd.cycles import WalkCycles, resting_feet
 from ...planners.crowd.tracks import Tracks
@@ -26,6 +25,7 @@ from ...planners.crowd.walking import (
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
 from ...planners.locomotion.synthesis import JointStrain
+from ...planners.manipulation.idle_layer import with_idle_motion
 from ...planners.motion.verify import Collision
 from ...planners.processes import ProcessPool, cores
 from ...planners.progress import Progress

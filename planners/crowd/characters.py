@@ -1,15 +1,12 @@
-"""The characters of which agents are copies, at each of their scales, and the idle motion that is added to agents."""
+"""The characters of which agents are copies, at each of their scales."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Floats
 from ..body.body import Body
-from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
-from ..body.skeleton import Skeleton
 from ..body.space import BodySpace
 from ..body.style import SLIDERS, Style
 from ..geometry import rotations
@@ -22,7 +19,6 @@ from ..locomotion.track_following import TrackFollower
 from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..locomotion.walker import ORDINARY_SPEED, measure_body
 from ..manipulation.planning_scene import PlanningScene
-from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from .agents import AgentType
 
@@ -30,14 +26,6 @@ from .agents import AgentType
 STYLE_SPREADS = {"stride": 0.05, "bounce": 0.25, "sway": 0.25, "arms": 0.3, "slump": 0.3}
 SETTLING_SPEED = 0.6  # m/s in an adult, of the few steps after which a character stands at rest; tuned
 SETTLING_TIME = 2.5  # seconds in an adult for those steps; tuned
-IDLE_SPEEDS = (0.1, 0.5)  # m/s in an adult between which idle motion fades; tuned
-IDLE_WEIGHTS = (1, 0.2)  # of idle motion, at those speeds; tuned
-IDLE_FADE = 0.5  # seconds over which that weight is smoothed; tuned
-GLANCE_SPREAD = np.radians(24)  # radians: the standard deviation of the head's turn; tuned
-GLANCE_INTERVAL = 2.6  # mean seconds between two glances; tuned
-GLANCE_SMOOTHING = 0.28  # seconds over which the head's turn is smoothed; tuned
-BREATH_ANGLE = np.radians(0.6)  # radians by which the chest pitches; tuned
-BREATH_PERIOD = 4.0  # seconds; tuned
 # These two are tuned so that an ordinary adult keeps the radius that its shoulders give.
 TRUNK_GIVE = 0.04  # metres in an adult by which a trunk easily yields
 ARM_GIVE = 0.085  # metres in an adult by which an arm easily yields
@@ -124,32 +112,3 @@ def random_style(rng: np.random.Generator) -> Style:
     """Return a walking style that differs a little from the default, at random."""
     own = {name: rng.normal(getattr(Style(), name), spread) for name, spread in STYLE_SPREADS.items()}
     return Style(**{name: float(np.clip(value, *SLIDERS[name].metadata["range"])) for name, value in own.items()})
-
-
-def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
-    """Return (keys, joints, 3, 4) poses with breathing and glances added, most of all while the agent stands.
-
-    The idle motion fades in, so the first pose is unchanged.
-    """
-    times = np.arange(len(frames)) * interval
-    joints = np.arange(len(skeleton.names))
-    speeds = rotations.length(np.gradient(frames[:, 0, :2, 3], interval, axis=0)) / np.sqrt(skeleton.size)
-    idle = gaussian_filter1d(np.interp(speeds, IDLE_SPEEDS, IDLE_WEIGHTS), IDLE_FADE / interval, mode="nearest")
-    idle = idle * minimum_jerk(times)
-    changes = rng.gamma(3, GLANCE_INTERVAL / 3, len(times)).cumsum()
-    glances = rng.normal(0, GLANCE_SPREAD, len(times) + 1).clip(-1.6 * GLANCE_SPREAD, 1.6 * GLANCE_SPREAD)
-    glances = glances[np.searchsorted(changes, times)]
-    glances = idle * gaussian_filter1d(glances, GLANCE_SMOOTHING / interval, mode="nearest")
-    period = BREATH_PERIOD * rng.uniform(0.85, 1.15)
-    breaths = idle * BREATH_ANGLE * np.sin(2 * np.pi * (times / period + rng.random()))
-    frames = frames.copy()
-    neck = [*skeleton.named("neck")[:1], skeleton.index["head"]]
-    turns = [(joint, 2, glances / len(neck)) for joint in neck]
-    turns += [(joint, 0, breaths) for joint in skeleton.named("spine")[-1:]]
-    for joint, axis, angles in turns:
-        own = with_descendants(joints == joint, skeleton.parents)
-        pivot = frames[:, joint, :, 3]
-        turn = rotations.from_vector(angles[:, None] * frames[:, joint, :, axis])
-        move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
-        frames[:, own] = rotations.compose(move[:, None], frames[:, own])
-    return frames

@@ -28,13 +28,14 @@ from ..locomotion.synthesis import (
 from ..locomotion.track_following import TrackFollower
 from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..locomotion.walker import Walker
+from ..manipulation.idle_layer import with_idle_motion
 from ..motion.motion import Motion
 from ..motion.verify import Collision, collision_at, first_collision
 from ..processes import Task
 from ..progress import Progress
 from ..repeatable import exp
 from .body_separation import REPORTED_DEPTH, CrowdBody
-from .characters import CrowdCharacter, random_style, with_idle_motion
+from .characters import CrowdCharacter, random_style
 from .cycles import WalkCycles
 from .facing import SWAY_RANGE, allowed_sway, shoulder_turns
 from .tracks import Tracks

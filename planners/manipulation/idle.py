@@ -15,17 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..body import load, sampling
-from ..body.arm_ik import put_hand
-from ..body.contacts import Contact
+from ..body import sampling
+from ..body.contacts import Contact, footfalls
 from ..body.coordinates import ARM, HEAD, INDEX, NAMES, START_BLEND, indices, table
-from ..body.kinematics import LIFT, TOES
+from ..body.kinematics import LIFT
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
-from ..geometry.rotations import length
+from ..motion.contact_ik import with_contacts_met
 from ..motion.held_pose import first_hit
 from ..motion.motion import Motion
+from ..motion.slips import first_slip
 from ..motion.verify import first_collision
 from ..progress import Progress
 from . import idle_arms
@@ -33,7 +33,7 @@ from .idle_gaze import GazeTarget, draw_glances, looking, turning_time
 from .idle_gestures import draw_gestures, with_gesture
 from .idle_legs import CLOSING_TIME, Legwork, draw_legwork
 from .idle_signals import IdleClock, Mood
-from .idle_steps import StandingFeet, ground_contacts
+from .idle_steps import StandingFeet
 from .planning_scene import PlanningScene, starting_space
 
 # Radians from the relaxed posture within which a character stands at ease. They span all the styles (tuned).
@@ -46,7 +46,6 @@ ELBOW_HABITS = np.radians([-2, 12])  # the same for each elbow (tuned)
 SETTLING_TIME = 1.0  # seconds in an adult in which the idle motion takes over from the start pose (tuned)
 POSED_SHARE = 0.45  # the share of the body's motion that is left in a pose that is not at ease (tuned)
 STIFF_SHARE = 0.6  # the same on feet that have no ankles (tuned)
-HAND_TOLERANCE = 0.002  # metres in an adult by which a busy hand may be pulled off its place (tuned)
 
 
 class Liveliness(NamedTuple):
@@ -94,11 +93,10 @@ def plan_idle(
     hit, is_in_the_way = None, None
     for liveliness in LIVELINESS:
         progress.tick()
-        if (motion := idler.motion(liveliness)) is None:
-            continue
+        motion = idler.motion(liveliness)
         progress.enter("Checking", 0.6)
-        takes_steps = sum(one.bears_weight for one in motion.contacts) > len(space.contacts)
-        if (hit := first_collision(space.with_contacts(()) if takes_steps else space, world, motion, progress)) is None:
+        own = space.with_contacts(space.body.holds) if _takes_steps(motion) else space
+        if (hit := first_collision(own, world, motion, progress)) is None:
             return replace(motion, frames=planning_scene.eased_in(motion.frames))
         if is_in_the_way is None and any(mover.name == hit.obstacle for mover in world.movers):
             still = first_hit(space, world, progress)
@@ -113,6 +111,10 @@ def plan_idle(
     )
 
 
+def _takes_steps(motion: Motion) -> bool:
+    return any(one.bears_weight and one.first > 0 for one in motion.contacts)
+
+
 def with_stance_closed(planning_scene: PlanningScene, motion: Motion, progress: Progress) -> Motion:
     """Return a motion that ends at ease, followed by the step that closes a wide stance if it has one and can."""
     world = planning_scene.world.after(len(motion.frames) - 1)
@@ -122,8 +124,8 @@ def with_stance_closed(planning_scene: PlanningScene, motion: Motion, progress: 
         if not space.is_seated and StandingFeet(space).is_wide:
             keys = math.ceil(CLOSING_TIME * space.size**0.5 / motion.interval)
             closing = plan_idle(after, keys, None, after.manner.seed, progress, at_leisure=True)
-            if not np.allclose(closing.frames[0, TOES], closing.frames[-1, TOES]):
-                return Motion(np.concatenate([motion.frames[:-1], closing.frames]), motion.parents, motion.interval)
+            if _takes_steps(closing):
+                return motion.then(closing)
     return motion
 
 
@@ -138,8 +140,8 @@ class Idler:
     turning: float  # seconds in an adult that the head takes to turn to the target
     at_leisure: bool
 
-    def motion(self, liveliness: Liveliness) -> Motion | None:
-        """Draw a motion, which is yet to be verified. Return None if it would pull a busy hand off its place."""
+    def motion(self, liveliness: Liveliness) -> Motion:
+        """Draw a motion, which is yet to be verified."""
         space, clock, scene = self.space, self.clock, self.planning_scene
         skeleton = space.body.skeleton
         legwork = draw_legwork(clock, self._feet, liveliness.steps and self._is_at_ease)
@@ -151,17 +153,13 @@ class Idler:
         q = self._with_arms(self._postures(legwork, shares, liveliness), shares, liveliness, poser)
         channels = space.coordinates.channels(q) + scene.momentum(space, clock.times * space.size**0.5)
         channels[:, LIFT] *= 1 - shares[:, INDEX["knee"]] * self._is_at_ease  # or it would add up from wait to wait
-        frames = load.with_closed_chains(skeleton, space.body.loads, self._feet.poses(channels, legwork.paths))
-        held = self._held_hands(liveliness)
-        for side, contact in held.items():
-            wanted = contact.wanted(frames, np.arange(len(frames), dtype=float))
-            frames = put_hand(skeleton, frames, side, wanted)
-            if length((frames[:, contact.joint] - wanted)[..., 3]).max() > HAND_TOLERANCE * space.size:
-                if liveliness.body and not self.gaze_target:
-                    return None
-                held = {other: one for other, one in held.items() if other != side}
-        standing = ground_contacts(frames, legwork.paths) if legwork.steps else space.contacts
-        return Motion(frames, skeleton.parents, scene.interval, (*standing, *held.values()))
+        held = list(self._held_hands(liveliness).values())
+        frames = with_contacts_met(skeleton, self._feet.poses(channels, legwork.paths), [*space.body.holds, *held])
+        motion = Motion(frames, skeleton.parents, scene.interval)
+        if self.gaze_target or not liveliness.body:  # a look, or a movement that is under way, may draw a hand away
+            held = [one for one in held if not first_slip(skeleton, replace(motion, contacts=(one,)))]
+        standing = footfalls(frames, legwork.stands) + space.body.holds if legwork.steps else space.contacts
+        return replace(motion, contacts=(*standing, *held))
 
     @cached_property
     def _feet(self) -> StandingFeet:
@@ -194,7 +192,7 @@ class Idler:
     def _shares(self, liveliness: Liveliness) -> Floats:
         """Return how far each coordinate has gone over from the start pose to the idle motion, on each key."""
         clock, body = self.clock, liveliness.body
-        body *= (1 if self._is_at_ease else POSED_SHARE) * (STIFF_SHARE if self.space.body.skeleton.stiff_joints else 1)
+        body *= (1 if self._is_at_ease else POSED_SHARE) * (STIFF_SHARE if self._feet.are_stiff else 1)
         shares = np.full(len(NAMES), body)
         shares[indices(HEAD)] = liveliness.limbs
         for side in SIDES:

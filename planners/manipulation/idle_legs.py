@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..body.coordinates import INDEX, indices, table
 from ..geometry.rotations import length
 from ..geometry.yaws import wrapped
 from ..repeatable import arctan2
 from .idle_signals import IdleClock
-from .idle_steps import NARROW, IdleStep, StandingFeet
+from .idle_steps import ADULT_LEG, NARROW, IdleStep, StandingFeet
 
 SHIFT_TIMES = 1.1, 1.9  # seconds in an adult that a shift of the weight takes; the takes have 0.7 to 2.2
 HOLD_TIME = 1.5  # mean seconds in an adult from one shift to the next; up to 1 in the takes that act out shifting
@@ -18,14 +18,21 @@ CROSSING_CHANCE = 0.75  # that a shift goes to the other leg, and does not only 
 OFF_CENTRE = 0.14, 0.32  # of the way between the ankles: the pelvis from their middle; the takes average 0.10 to 0.34
 OFF_CENTRE_IN_A_STEP = 0.38  # the same while the other foot is in the air (tuned)
 MAX_OFF_CENTRE_AT_END = 0.2  # the same in the last pose, from which the next motion starts (tuned)
-HIP_TILTS = np.radians([1.0, 5.0])  # by which the free hip drops; the takes have 1 to 7.5 degrees
-SHOULDER_TILTS = np.radians([0.5, 3.5])  # by which the shoulders tilt the other way; the takes have 1 to 4 degrees
+# The free hip drops until its leg reaches the ground, and then further to ease its knee. In the takes it drops
+# by 1 to 7.5 degrees in all.
+MAX_REACHING_TILT = np.radians(4.5)
+EASING_TILTS = np.radians(0.6), np.radians(3.2)
+DROPPED_HIP = table({"hip_tilt": -1, "spine_bend": 1})  # the right hip a radian down, under shoulders that stay level
+SHOULDER_TILTS = (
+    np.radians(0.5),
+    np.radians(3.5),
+)  # by which the shoulders tilt the other way; the takes have 1 to 4 degrees
 SPINE_LAG = 0.15  # seconds in an adult by which the spine follows the pelvis (tuned)
 WEARY_LEAN = np.radians(table({"spine_bend": 5, "head_tilt": 6, "hip_tilt": -1.5}))  # added on the left leg (tuned)
 STAGGER_TURN = 0.3  # the share of the angle of the line between the ankles by which the pelvis turns (tuned)
 FREE_HEEL_CHANCE = 0.3  # that the free heel comes off the ground (tuned)
 FREE_HEELS = np.radians([3, 9])  # by how much it does; the free ankle rises by up to 1.5 cm in 113_21
-FREE_KNEE_OUT = np.radians([-5, 12])  # the swivel of the free knee (tuned)
+FREE_KNEE_OUT = np.radians(-5), np.radians(12)  # the swivel of the free knee (tuned)
 STEP_INTERVAL = 9.0  # mean seconds in an adult between pairs of steps; 137_28 has 3.5, and the other takes no step
 STEP_TIME = 0.52  # seconds in an adult for a short step; the median in 137_28 is 0.43, without the slow ends
 STEP_TIME_PER_METRE = 0.5  # more seconds for each metre in an adult (tuned)
@@ -59,6 +66,12 @@ class Legwork:
     paths: Floats  # (keys, 2, 4): the places of the feet
     steps: tuple[IdleStep, ...]
 
+    @property
+    def stands(self) -> Bools:
+        """Return (keys, 2): whether each foot is on the ground, which it is where it rests before or after a key."""
+        rests = (self.paths[1:] == self.paths[:-1]).all(axis=2)
+        return np.vstack([rests, rests[-1:]]) | np.vstack([rests[:1], rests])
+
 
 def draw_legwork(clock: IdleClock, feet: StandingFeet, may_step: bool) -> Legwork:
     """Draw the shifts of the weight, and the steps if there may be any. Both heels are down at the end."""
@@ -66,20 +79,25 @@ def draw_legwork(clock: IdleClock, feet: StandingFeet, may_step: bool) -> Legwor
     rng, mood, count = clock.rng, clock.mood, len(stands)
     starts, seconds, weights = np.array([(one.start, one.seconds, one.weight) for one in stands]).T
     loads = np.clip(weights / OFF_CENTRE[1], -1, 1)
-    tilts = loads * rng.uniform(*HIP_TILTS, count) * (1 - 0.6 * mood.wary)
-    trunks = np.outer(tilts, table({"hip_tilt": -1, "spine_bend": 1})) + np.outer(loads * mood.weary, WEARY_LEAN)
-    shoulders = np.outer(loads * rng.uniform(*SHOULDER_TILTS, count), table({"spine_bend": 1, "head_tilt": -0.8}))
+    tilts = loads * rng.uniform(*EASING_TILTS, size=count) * (1 - 0.6 * mood.wary)
+    trunks = np.outer(tilts, DROPPED_HIP) + np.outer(loads * mood.weary, WEARY_LEAN)
+    shoulders = np.outer(loads * rng.uniform(*SHOULDER_TILTS, size=count), table({"spine_bend": 1, "head_tilt": -0.8}))
     free = np.maximum(np.column_stack([-loads, loads]), 0)
-    trunks[:, [INDEX["knee_out.L"], INDEX["knee_out.R"]]] = free * rng.uniform(*FREE_KNEE_OUT, (count, 1))
+    trunks[:, [INDEX["knee_out.L"], INDEX["knee_out.R"]]] = free * rng.uniform(*FREE_KNEE_OUT, size=(count, 1))
     offsets = clock.levels(starts, seconds, trunks) + clock.levels(starts + SPINE_LAG, seconds, shoulders)
 
     paths = feet.paths(clock, steps)
     heading = feet.space.stance.heading
     across = paths[:, 0, :3] - paths[:, 1, :3]
-    pelvis = (paths - feet.places)[..., :3].mean(axis=1) + clock.levels(starts, seconds, weights)[:, None] * across
+    weight, width = clock.levels(starts, seconds, weights), np.abs(across @ heading[:, 0])
+    reaching = weight * width * (width - feet.hip_width) / (ADULT_LEG * feet.scale * feet.hip_width)
+    offsets += np.outer(
+        MAX_REACHING_TILT * np.sin(np.clip(reaching / MAX_REACHING_TILT, -np.pi / 2, np.pi / 2)), DROPPED_HIP
+    )
+    pelvis = (paths - feet.places)[..., :3].mean(axis=1) + weight[:, None] * across
     offsets[:, indices(("shift_left", "shift_back"))] += pelvis @ heading[:, :2]
     turns = wrapped(paths[..., 3] - feet.places[:, 3]).mean(axis=1)
-    line = arctan2(across @ heading[:, 1], np.abs(across @ heading[:, 0]))
+    line = arctan2(across @ heading[:, 1], width)
     offsets[:, INDEX["hip_turn"]] += (1 - STAGGER_TURN) * turns + STAGGER_TURN * line
     offsets[:, [INDEX["heel.L"], INDEX["heel.R"]]] = _heels(clock, stands, steps)
     return Legwork(offsets + np.outer(_bounces(clock), BOUNCE), paths, tuple(steps))

@@ -10,8 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, runs
-from ..body.contacts import Contact
+from ..arrays import Floats
 from ..body.foot import Foot
 from ..body.kinematics import THIGHS, TOES, pose
 from ..body.roles import SIDES
@@ -63,6 +62,12 @@ class StandingFeet:
         return float(self.space.stance.linkage.legs[:, 3:5].sum() / (2 * ADULT_LEG))
 
     @cached_property
+    def hip_width(self) -> float:
+        """Return the metres between the hip joints, which count as a little apart even if they are modelled as one."""
+        apart = length(np.diff(self.space.start_frames[list(THIGHS), :, 3], axis=0))[0]
+        return float(max(apart, SHOE_GAP * self.scale))
+
+    @cached_property
     def places(self) -> Floats:
         """Return the (2, 4) places of the feet at the start."""
         return np.column_stack([self.space.stance.linkage.mounts[FEET, :, 3], yaw_of(-self._soles[:, :, 1])])
@@ -83,12 +88,16 @@ class StandingFeet:
         return bool((np.abs(self.spread) > np.maximum(WIDE, (1.5 * self._least_width, 0))).any())
 
     @property
+    def are_stiff(self) -> bool:
+        """Tell whether the feet have no bones of their own, and so tilt with the shins."""
+        return FEET[0] in self.space.body.skeleton.stiff_joints
+
+    @property
     def can_step(self) -> bool:
         """Tell whether the feet stand side by side on about one level, and have ankles that bend."""
         splays = wrapped(self.places[:, 3] - yaw_of(-self.space.stance.heading[:, 1]))
         is_level = np.ptp(self.places[:, 2]) < GROUND_RANGE * self.scale
-        is_stiff = FEET[0] in self.space.body.skeleton.stiff_joints
-        return bool(is_level and self.spread[0] > 0 and np.abs(splays).max() < MAX_SPLAY and not is_stiff)
+        return bool(is_level and self.spread[0] > 0 and np.abs(splays).max() < MAX_SPLAY and not self.are_stiff)
 
     def drawn_stance(self, rng: np.random.Generator, now: Floats, is_last: bool) -> Floats:
         """Draw the (2, 4) places of a stance in which the other foot is ahead than in the places `now`."""
@@ -155,8 +164,7 @@ class StandingFeet:
     @cached_property
     def _least_width(self) -> float:
         """Return the metres in an adult between the ankles that this body's shoes and hips need."""
-        hips = length(np.diff(self.space.start_frames[list(THIGHS), :, 3], axis=0))[0]
-        return float(max(self._feet[0].width / self.scale + SHOE_GAP, hips / self.scale))
+        return float(max(self._feet[0].width / self.scale + SHOE_GAP, self.hip_width / self.scale))
 
     def _moves(self, places: Floats) -> Floats:
         """Return the (..., 2, 3, 4) rigid moves that take the feet from the start to (..., 2, 4) places."""
@@ -169,12 +177,3 @@ class StandingFeet:
         (left, front), (right, back) = foot.bounds.mean(axis=0) + factor * (foot.bounds - foot.bounds.mean(axis=0))
         grid = np.array([(x, y, 0) for x in np.linspace(left, right, 3) for y in np.linspace(front, back, 6)])
         return place[:3] + (grid - foot.ankle) @ (yaw_matrix(place[3] - self.places[side, 3]) @ self._soles[side]).T
-
-
-def ground_contacts(frames: Floats, paths: Floats) -> tuple[Contact, ...]:
-    """Return the contacts of the toes with the ground, in poses whose feet follow (keys, 2, 4) places."""
-    return tuple(
-        Contact(TOES[side], first, last + 1, place=frames[first, TOES[side]], bears_weight=True)
-        for side in range(2)
-        for first, last in runs((paths[1:, side] == paths[:-1, side]).all(axis=1))
-    )

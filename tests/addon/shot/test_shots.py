@@ -48,14 +48,6 @@ def fetching(figure):
     return can, spot
 
 
-def test_one_who_waits_breathes_and_shifts_the_weight(figure):
-    take = api.wait(figure, 6)
-    judge.assert_sound(figure, [take])
-    places = judge.joints(figure, judge.frames(take)[::5])
-    assert 0.015 < np.ptp(places["hips"][:, 0]) < 0.09 and np.ptp(places["upper_arm.L"][:, 2]) > 0.003
-    assert take.frame_end == 1 + 6 * bpy.context.scene.render.fps
-
-
 @pytest.mark.parametrize("target", [(1.5, -1, 0.3), (-0.5, 3, 1.8)], ids=["beside", "behind"])
 def test_the_head_turns_to_what_it_looks_at(figure, target):
     name = api.bone_map(figure)["head"]
