@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..arrays import Bools, Floats, runs
+from ..arrays import Floats, runs
 from ..body.arm_ik import put_hand
 from ..body.contacts import Anchor, Contact
 from ..body.skeleton import MIRRORS
@@ -22,15 +22,19 @@ from ..progress import Progress
 from .rails import Rail, find_rails
 from .synthesis import MAX_WALKING_ACCELERATION, Walk, accelerations, first_collision_if_stiff
 
-LEADS = np.linspace(0.3, -0.12, 15)  # metres in an adult by which the hand may be ahead of the shoulder, best first
+LEADS = np.linspace(0.5, -0.1, 13)  # metres in an adult by which the hand may be ahead of the pelvis (tuned)
+EASY_EXTENSION = 0.7  # share of its reach at which the arm is at ease (tuned)
+EASY_LEAD = 0.3  # share of that reach by which the wrist is then at least ahead of the shoulder (tuned)
+LONG_ENOUGH = 0.8  # share of the longest hold that an easier one must last (tuned)
 MAX_EXTENSION = 0.97  # share of its length to which the arm is stretched (tuned)
 END_MARGINS = 0.1, 0.25, 0.45  # metres in an adult that are left out at each end of a hold, tried in turn (tuned)
 MIN_HOLD_TIME = 0.8  # seconds in an adult; for less, the hand is not raised (tuned)
 EASE_TIME = 0.75  # seconds in an adult in which the hand comes to the rail, or leaves it (tuned)
 RISING_SHARE = 0.62  # share of that time in which it rises to the top of its arch (tuned)
 # Metres in an adult by which that arch goes up and toward the body, tried in turn (tuned).
-ARCHES = (0.03, 0.0), (0.06, 0.0), (0.06, 0.04), (0.1, 0.03), (0.13, 0.07)
+ARCHES = (0.03, 0.0), (0.06, 0.0), (0.06, 0.04), (0.1, 0.03)
 ARCH_GAP = 0.012  # metres in an adult that the hand keeps from the scenery at the top of the arch (tuned)
+ARCH_COST = 0.02  # metres of that gap which a metre of arch must gain (tuned)
 ELBOW_FLARES = np.array([-0.55, -0.15, 0.25])  # radians by which the elbow may be turned out and up (tuned)
 FLARE_COST = 0.15  # radians of the wrist's bend that a radian of that must save (tuned)
 RESTING_SHARE = 0.4  # share of each step for which the hand stays where it is (tuned)
@@ -80,7 +84,7 @@ class _RailHold:
         shares = np.minimum(1 + np.minimum(keys - first, last - keys) / ease, 1)
         free, hands, shoulders = (
             motion.frames[keys, joint],
-            self._seated(held[keys], shares == 1),
+            self._seated(held[keys]),
             self._shoulders[keys],
         )
         for end, key in ((keys < first, first), (keys > last, last)):
@@ -138,7 +142,7 @@ class _RailHold:
     def _longest_hold(self, margin: float, ease: int) -> tuple[int, int, Floats] | None:
         """Return the first and the last key of the hold, and the hand's frames on all keys. None if it is too brief.
 
-        The hand is as far ahead as the arm's length allows, which going down is less than going up.
+        Of the holds that are about as long as any, it is the easiest for the arm.
         """
         start, rail = self.walk.start, self.rail
         if self._grasp is None:
@@ -161,8 +165,16 @@ class _RailHold:
         longest = max((last - first for first, last, _ in options), default=0)
         if longest * self.walk.motion.interval < MIN_HOLD_TIME * start.walker.time_scale:
             return None
-        first, last, hands = next(option for option in options if option[1] - option[0] > 0.85 * longest)
+        long_enough = [option for option in options if option[1] - option[0] > LONG_ENOUGH * longest]
+        first, last, hands = min(long_enough, key=lambda option: self._strain(*option))
         return int(first), int(last), hands
+
+    def _strain(self, first: int, last: int, hands: Floats) -> float:
+        """Return the metres by which a hold is off an easy extension of the arm, or not far enough in front."""
+        lines = (hands[..., 3] - self._shoulders)[first : last + 1]
+        ahead = -(lines * self.walk.travel[first : last + 1, :, 1]).sum(axis=1)
+        behind = np.maximum(EASY_LEAD * self._reach - ahead, 0)
+        return float((np.abs(length(lines) - EASY_EXTENSION * self._reach) + 2 * behind).mean())
 
     def _rail_frames(self, along: Floats) -> Floats:
         """Return frames on the rail's top at some of its arc lengths, with the axes of a hand that lies along it."""
@@ -207,11 +219,11 @@ class _RailHold:
             (np.minimum(distances.reshape(len(hands), -1), within) - spheres[:, 3]).min(axis=1, initial=1)
         )
 
-    def _seated(self, hands: Floats, holds: Bools) -> Floats:
-        """Return the hand's frames along the rail, raised wherever it `holds` and the rail would graze it."""
+    def _seated(self, hands: Floats) -> Floats:
+        """Return the hand's frames along the rail, raised wherever the rail would graze it."""
         hands, gap = hands.copy(), SLIDING_GAP * self.walk.start.space.size
         for _ in range(3):
-            lacking = np.maximum(gap - self._gaps(hands), 0) * holds
+            lacking = np.maximum(gap - self._gaps(hands), 0)
             hands[..., 3] -= MIRRORS[self.rail.side] * 1.5 * gaussian_filter1d(lacking, 1.0)[:, None] * hands[..., 0]
         return hands
 
@@ -230,8 +242,8 @@ class _RailHold:
         aside = outward * (moves * outward).sum(axis=1, keepdims=True)
         places = free[..., 3] + early * (moves - aside) + late * aside
         arch = minimum_jerk(np.interp(shares, (0, RISING_SHARE, 1), (0, 1, 0)))[:, None]
-        for lift, inward in ARCHES:
-            hands = rotations.frame(turns, places + size * arch * (lift * Z - inward * outward))
-            if (self._gaps(hands) > ARCH_GAP * size * arch[:, 0]).all():
-                break
-        return hands
+        options = [
+            rotations.frame(turns, places + size * arch * (lift * Z - inward * outward)) for lift, inward in ARCHES
+        ]
+        lacking = [np.maximum(ARCH_GAP * size * arch[:, 0] - self._gaps(hands), 0).max() for hands in options]
+        return options[int(np.argmin(lacking + ARCH_COST * size * length(np.array(ARCHES))))]
