@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints, runs
 from ..body import sampling
 from ..body.contacts import Contact, footfalls
-from ..body.coordinates import ARM, HEAD, INDEX, NAMES, START_BLEND, indices, table
-from ..body.kinematics import LIFT
+from ..body.coordinates import ARM, HEAD, INDEX, NAMES, START_BLEND, TRUNK, indices, table
+from ..body.kinematics import LIFT, TOES
 from ..body.roles import SIDES
 from ..body.space import BodySpace
+from ..body.stance import planted_stance
 from ..errors import PlanError
+from ..geometry.world import World
+from ..motion.collision_report import Collision
 from ..motion.contact_ik import with_contacts_met
 from ..motion.held_pose import first_hit
 from ..motion.motion import Motion
@@ -29,7 +32,7 @@ from ..motion.slips import first_slip
 from ..motion.verify import first_collision
 from ..progress import Progress
 from . import idle_arms
-from .idle_gaze import GazeTarget, draw_glances, looking, turning_time
+from .idle_gaze import GazeTarget, draw_glances, head_room, looking, turning_time
 from .idle_gestures import draw_gestures, with_gesture
 from .idle_legs import CLOSING_TIME, Legwork, draw_legwork
 from .idle_signals import IdleClock, Mood
@@ -44,8 +47,10 @@ MAX_BURDEN_AT_EASE = 0.3  # the `Body.burden` above which the posture is that of
 KNEE_HABITS = np.radians([2, 8])  # what a person adds to the relaxed knee; the takes have 12 degrees or more
 ELBOW_HABITS = np.radians([-2, 12])  # the same for each elbow (tuned)
 SETTLING_TIME = 1.0  # seconds in an adult in which the idle motion takes over from the start pose (tuned)
-POSED_SHARE = 0.45  # the share of the body's motion that is left in a pose that is not at ease (tuned)
-STIFF_SHARE = 0.6  # the same on feet that have no ankles (tuned)
+POSED_SHARE = 0.45  # the share of the shifts of the weight that is left in a pose that is not at ease (tuned)
+STIFF_SHARE = 0.6  # the share of the body's motion on feet that have no ankles (tuned)
+SEATED_SWAY = 1.8  # the factor on the spine's drift in a body that has no legs to sway on (tuned)
+HEAD_STEADYING = 0.5  # the share of the pelvis' turns that the neck takes out again (tuned)
 
 
 class Liveliness(NamedTuple):
@@ -63,6 +68,7 @@ LIVELINESS = (
     Liveliness(0.6, 1.0, gestures=True),
     Liveliness(0.3, 0.7),
     Liveliness(0.1, 0.25),
+    Liveliness(0.0, 0.4),
     Liveliness(0.0, 0.0),
 )
 CRAMPED = 0.2  # the `Liveliness.body` below which the trunk does not turn to a target
@@ -95,8 +101,7 @@ def plan_idle(
         progress.tick()
         motion = idler.motion(liveliness)
         progress.enter("Checking", 0.6)
-        own = space.with_contacts(space.body.holds) if _takes_steps(motion) else space
-        if (hit := first_collision(own, world, motion, progress)) is None:
+        if (hit := _first_fault(space, world, motion, progress)) is None:
             return replace(motion, frames=planning_scene.eased_in(motion.frames))
         if is_in_the_way is None and any(mover.name == hit.obstacle for mover in world.movers):
             still = first_hit(space, world, progress)
@@ -111,8 +116,27 @@ def plan_idle(
     )
 
 
-def _takes_steps(motion: Motion) -> bool:
-    return any(one.bears_weight and one.first > 0 for one in motion.contacts)
+def _is_stepping(motion: Motion) -> Bools:
+    """Tell for each interval between two keys whether a foot is off the ground."""
+    middles = np.arange(len(motion.frames) - 1) + 0.5
+    return np.sum([one.during(middles) for one in motion.contacts if one.joint in TOES], axis=0) < len(TOES)
+
+
+def _first_fault(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
+    """Return a fault of a motion, or None. The soles' skin is slow to check, so it is left out where they rest."""
+    is_stepping, stepping = _is_stepping(motion), space.with_contacts(space.body.holds)
+    if world.movers or not is_stepping.any():  # a mover may come to a foot that rests
+        return first_collision(stepping if is_stepping.any() else space, world, motion, progress)
+    for first, last in sorted([*runs(is_stepping), *runs(~is_stepping)]):
+        part = motion.part(first, last + 1)
+        own = (
+            stepping
+            if is_stepping[first]
+            else replace(space, stance=planted_stance(space.body.skeleton, part.frames[0]))
+        )
+        if hit := first_collision(own, world, part, progress):
+            return replace(hit, time=hit.time + first * motion.interval)
+    return None
 
 
 def with_stance_closed(planning_scene: PlanningScene, motion: Motion, progress: Progress) -> Motion:
@@ -124,7 +148,7 @@ def with_stance_closed(planning_scene: PlanningScene, motion: Motion, progress: 
         if not space.is_seated and StandingFeet(space).is_wide:
             keys = math.ceil(CLOSING_TIME * space.size**0.5 / motion.interval)
             closing = plan_idle(after, keys, None, after.manner.seed, progress, at_leisure=True)
-            if _takes_steps(closing):
+            if _is_stepping(closing).any():
                 return motion.then(closing)
     return motion
 
@@ -156,8 +180,9 @@ class Idler:
         held = list(self._held_hands(liveliness).values())
         frames = with_contacts_met(skeleton, self._feet.poses(channels, legwork.paths), [*space.body.holds, *held])
         motion = Motion(frames, skeleton.parents, scene.interval)
-        if self.gaze_target or not liveliness.body:  # a look, or a movement that is under way, may draw a hand away
-            held = [one for one in held if not first_slip(skeleton, replace(motion, contacts=(one,)))]
+        # A hand may glide on the body. A look, or a movement that is under way, may draw it off anything.
+        loose = [one for one in held if one.anchor.joint >= 0 or self.gaze_target or not liveliness.body]
+        held = [one for one in held if one not in loose or not first_slip(skeleton, replace(motion, contacts=(one,)))]
         standing = footfalls(frames, legwork.stands) + space.body.holds if legwork.steps else space.contacts
         return replace(motion, contacts=(*standing, *held))
 
@@ -187,14 +212,15 @@ class Idler:
 
     @cached_property
     def _free_sides(self) -> list[str]:
-        return [side for side in SIDES if self.space.body.is_free(side) and side not in self._busy_hands]
+        """Return the sides of the arms that hang with nothing in their hands."""
+        empty = [side for side in SIDES if self.space.body.is_free(side) and side not in self._busy_hands]
+        return [side for side in empty if not idle_arms.is_propped(self.space, side)]
 
     def _shares(self, liveliness: Liveliness) -> Floats:
         """Return how far each coordinate has gone over from the start pose to the idle motion, on each key."""
         clock, body = self.clock, liveliness.body
-        body *= (1 if self._is_at_ease else POSED_SHARE) * (STIFF_SHARE if self._feet.are_stiff else 1)
-        shares = np.full(len(NAMES), body)
-        shares[indices(HEAD)] = liveliness.limbs
+        shares = np.full(len(NAMES), body * (STIFF_SHARE if self._feet.are_stiff else 1))
+        shares[indices(HEAD)] = liveliness.limbs * head_room(self.space)
         for side in SIDES:
             shares[indices(ARM, side)] = liveliness.limbs if side in self._free_sides else 0
         seconds = min(SETTLING_TIME, clock.duration / (1 if self._is_at_ease else 2))
@@ -205,7 +231,7 @@ class Idler:
         """Return the posture round which the character moves."""
         space, manner = self.space, self.planning_scene.manner
         if not self._is_at_ease:
-            return space.start + self.at_leisure * manner.bearing * (table({"knee": 1, "elbow": 1}) == 0)
+            return space.start + self.at_leisure * POSED_SHARE * manner.bearing * (table({"knee": 1, "elbow": 1}) == 0)
         centre, rng = sampling.RELAXED_POSTURE + manner.bearing, self.clock.rng
         centre[INDEX["knee"]] += rng.uniform(*KNEE_HABITS)
         centre[START_BLEND] = space.start[START_BLEND]
@@ -221,10 +247,12 @@ class Idler:
     def _postures(self, legwork: Legwork, shares: Floats, liveliness: Liveliness) -> Floats:
         """Return the postures with all that the legs, the trunk and the head do."""
         space, clock, drift = self.space, self.clock, self.clock.drift(self.space.size)
-        offsets = drift + legwork.offsets * (1 if self._is_at_ease else table({"heel": 1}) == 0)
+        drift[:, indices(TRUNK)] *= SEATED_SWAY if space.is_seated else 1
+        shifts = legwork.offsets
         if not self._is_at_ease:
-            offsets -= legwork.offsets[0]
-        offsets[:, INDEX["head_turn"]] -= (drift + legwork.offsets - legwork.offsets[0])[:, INDEX["hip_turn"]] / 2
+            shifts = POSED_SHARE * (shifts - shifts[0]) * (table({"heel": 1}) == 0)
+        offsets = drift + shifts
+        offsets[:, INDEX["head_turn"]] -= HEAD_STEADYING * offsets[:, INDEX["hip_turn"]]
         if self.gaze_target is None:
             offsets += draw_glances(clock)
         q = space.coordinates.clamp(space.start + shares * (self._centre() + offsets - space.start))
@@ -238,8 +266,9 @@ class Idler:
     def _with_arms(self, q: Floats, shares: Floats, liveliness: Liveliness, poser: idle_arms.Poser) -> Floats:
         """Return the postures with the free arms hanging or gesturing, and held props level."""
         space, clock, skeleton = self.space, self.clock, self.space.body.skeleton
-        for side in self._free_sides if self._is_at_ease else ():
-            q = space.coordinates.clamp(q + shares * idle_arms.hanging(space, clock, q, side))
+        if self._free_sides and self._is_at_ease:
+            q = q + shares * idle_arms.hanging(space, clock, q, self._free_sides)
+        q = space.coordinates.clamp(q + shares * sum(idle_arms.swinging(space, clock, s) for s in self._free_sides))
         shared = {side for one in space.body.loads if len(one.sides) > 1 for side in one.sides}
         if liveliness.limbs:
             loose = [side for side in SIDES if side not in self._busy_hands and side not in shared]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.signal import lfilter
 
 from ..arrays import Floats
-from ..body.coordinates import INDEX, table
+from ..body.coordinates import HEAD, INDEX, indices, table
 from ..body.posture_cost import EYES_SHARE
-from ..body.space import BodySpace
+from ..body.space import SLACK, BodySpace
 from ..errors import PlanError
 from ..geometry.rotations import unit
 from ..geometry.yaws import wrapped, yaw_of
@@ -32,6 +32,8 @@ TRUNK_LAG = 1.6  # the trunk takes this many times as long; in all it is 0.2 to 
 TRUNK_TURN = table({"spine_turn": 0.55, "hip_turn": 0.45})  # how a glance's turn is shared within the trunk (tuned)
 TRUNK_NOD = table({"spine_lean": 0.15})  # the trunk's share of a nod (tuned)
 TILT_WITH_TURN = 0.08  # radians by which the head tilts for each radian that it turns, either way (tuned)
+WIDEST_GLANCES = np.radians([(nod, 5 * side, turn * side) for nod, turn in ((-9, 50), (32, 30)) for side in (-1, 1)])
+ROOM_SHARES = np.array([1.0, 0.6, 0.3, 0.12])  # of those nods, tilts and turns, which are tried for room (tuned)
 
 TURN_SHARES = table({"head_turn": 0.58, "spine_turn": 0.29, "hip_turn": 0.13})  # of a look at a target (tuned)
 NOD_SHARES = table({"head_nod": 0.85, "spine_lean": 0.15})  # the same for a look up or down (tuned)
@@ -83,6 +85,14 @@ def draw_glances(clock: IdleClock) -> Floats:
     offsets[:, INDEX["head_nod"]] = nods - trunk_nods * TRUNK_NOD.sum()
     offsets[:, INDEX["head_tilt"]] = turns * rng.uniform(-TILT_WITH_TURN, TILT_WITH_TURN)
     return offsets
+
+
+def head_room(space: BodySpace) -> float:
+    """Return the share of a glance that is free of whatever is beside the head, such as a shield or a wall."""
+    q = np.tile(space.start, (len(ROOM_SHARES), len(WIDEST_GLANCES), 1))
+    q[..., indices(HEAD)] += np.multiply.outer(ROOM_SHARES, WIDEST_GLANCES)
+    near = space.proximities(space.frames(space.coordinates.clamp(q)), 0.0, 0.0)
+    return float(np.delete(ROOM_SHARES, near.pose[near.gap < near.required_gap - SLACK * space.size]).max(initial=0))
 
 
 def turning_time(space: BodySpace, gaze_target: GazeTarget) -> float:

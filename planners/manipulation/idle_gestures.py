@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats, Ints
 from ..body.arm_ik import Arm
@@ -29,16 +30,19 @@ EARLIEST = 1.0  # seconds in an adult before the first (tuned)
 MOVE_TIMES = 0.85, 1.15  # seconds in an adult in which a hand goes to its place; 0.7 to 1.1 in 137_28
 RETURN_FACTOR = 1.15  # the factor on that time for the way back (tuned)
 SECOND_HAND_DELAY = 0.14  # seconds in an adult by which the second hand comes later and leaves sooner (tuned)
-DISTANCES = np.arange(0, 0.27, 0.007)  # metres in an adult along a palm's line that are tried (tuned)
-SWIVEL_CHANGES = np.radians([0, -22, 22, 44])  # that are tried from a place's own swivel (tuned)
+DISTANCES = np.arange(0, 0.27, 0.009)  # metres in an adult along a palm's line that are tried (tuned)
+SWIVEL_CHANGES = np.radians([0, -22, 22])  # that are tried from a place's own swivel (tuned)
 SWIVEL_COST = 0.03  # metres in an adult along the line that a radian of such a change is worth (tuned)
-MOST_FITS = 4  # places along the line, with their swivels, that are tried over the whole gesture (tuned)
+MOST_FITS = 2  # places along the line, with their swivels, that are tried over the whole gesture (tuned)
 HELD_OUT = 0.1  # metres in an adult along the line for a hand that rests on nothing, at most (tuned)
 MAX_MISS = 0.06  # metres in an adult by which the joint limits may keep a wrist from its place (tuned)
 PASSING_GAP = 0.015  # metres in an adult that the arm keeps from the scenery (tuned)
 MAX_OVERLAP = 0.0035  # metres in an adult by which it may brush the body (tuned)
-BULGES = (0.02, 0.08, 0.15, 0.22)  # metres in an adult by which the way to the place bulges, tried in turn (tuned)
+BULGES = (0.02, 0.06, 0.14, 0.22)  # metres in an adult by which the way to the place bulges, tried in turn (tuned)
+STRIDE = 3  # keys between the poses in which that way is tested (tuned)
+NEARLY_THERE = 0.9  # the share of its way from which a hand counts as being at its place (tuned)
 ELBOW_LEAD = 0.7  # how far the elbow is ahead of the rest of the arm, from 0 to 1 (tuned)
+UNTWISTING = 0.8  # the share of its turns that the spine gives up in a gesture of both hands (tuned)
 HEAD_STILLING = 0.85  # the share of its glances that a head gives up while a hand is at it (tuned)
 # People fidget more the longer they wait. A hand's standard deviation about the pelvis is below 3 cm in the three takes
 # of up to 12 s, and 19 cm in that of 31 s. These are seconds in an adult, and the most metres that are allowed then.
@@ -66,7 +70,7 @@ ON_HIP = HandPlace(
 )
 ON_THIGH = HandPlace("hips", (0.1, -0.02, -0.08), (1, -0.7, 0), (0.05, -0.3, -1), (-0.8, 0.6, 0), 30, (1, -0.5, 0))
 IN_FRONT = HandPlace(
-    "hips", (0.01, -0.06, 0.01), (0, -1, 0), (-0.68, -0.1, -0.72), (-0.1, 1, 0), 55, (0.3, -1, 0), clavicle=(14, 2)
+    "hips", (0.025, -0.06, 0.01), (0, -1, 0), (-0.68, -0.1, -0.72), (-0.1, 1, 0), 55, (0.3, -1, 0), clavicle=(14, 2)
 )
 BEHIND = HandPlace(
     "hips", (0.03, 0.06, -0.01), (0, 1, 0), (-0.6, 0.15, -0.8), (0, 1, 0.1), 15, (0.8, 0.6, 0), clavicle=(-15, 0)
@@ -152,6 +156,9 @@ def with_gesture(space: BodySpace, clock: IdleClock, q: Floats, timed: TimedGest
     if gesture.nod is not None:
         head = indices(("head_nod", "head_turn"))
         own[:, head] += timed.shares(clock)[keys, None] * (np.radians([gesture.nod, 0]) - HEAD_STILLING * own[:, head])
+    if gesture.hands > 1:  # the arms tie the shoulders to the hips, so the neck takes over the spine's turns
+        untwisting = timed.shares(clock)[keys] * UNTWISTING * own[:, INDEX["spine_turn"]]
+        own += np.outer(untwisting, table({"spine_turn": -1, "head_turn": 1}))
     for number, side in enumerate(timed.sides):
         delay = number * SECOND_HAND_DELAY
         shares = replace(timed, start=timed.start + delay, end=timed.end - delay).shares(clock)[keys]
@@ -163,7 +170,7 @@ def with_gesture(space: BodySpace, clock: IdleClock, q: Floats, timed: TimedGest
         own = moved
     made = q.copy()
     made[keys] = own
-    places = space.frames(made[::3])[..., 3]
+    places = space.frames(made[:: 3 * STRIDE])[..., 3]
     hands = places[:, space.body.skeleton.named("hand")] - places[:, :1]
     return made if length(hands.std(axis=0)).max() < most_wander(clock) * min(space.size, 1) else q
 
@@ -185,19 +192,24 @@ class GesturingHand:
         # The elbow bends first and straightens last, which keeps the hand near the body.
         blends = shares[:, None] + np.outer(shares * (1 - shares), table({"elbow": ELBOW_LEAD}))
         for hand, swivel in self._fits():
-            placed = self._solved(rows, hand, np.full(len(q), swivel))
-            placed[:, INDEX[f"wrist_side.{self.side}"]] += strokes * shares**2
-            away = space.stance.heading @ unit(self.place.bulge * self._mirror) * space.size
-            bulges = np.outer(
-                4 * shares * (1 - shares), away @ wrist_moves(space, (q + placed)[len(q) // 2] / 2, self.side)
-            )
+            hands = np.tile(hand, (len(q), 1, 1))
             for bulge in BULGES:
-                moved = space.coordinates.clamp(q + blends * (placed - q) + bulge * bulges)
-                shortfalls = self._nearness(self.poser(moved[::2], self.keys[::2]))[0]
+                placed = self._solved(rows, hands, np.full(len(q), swivel))
+                placed[:, INDEX[f"wrist_side.{self.side}"]] += strokes * shares**2
+                away = space.stance.heading @ unit(self.place.bulge * self._mirror) * bulge * space.size
+                away = away @ wrist_moves(space, (q + placed)[len(q) // 2] / 2, self.side)
+                moved = space.coordinates.clamp(q + blends * (placed - q) + np.outer(4 * shares * (1 - shares), away))
+                shortfalls = self._nearness(self.poser(moved[::STRIDE], self.keys[::STRIDE]))[0].repeat(STRIDE)[
+                    : len(q)
+                ]
                 if shortfalls.max() < MAX_OVERLAP * space.size:
                     return moved
-                if shares[2 * shortfalls.argmax()] == 1:  # it is the place that is at fault, and not the way there
+                # The body moves under a resting hand, which then gives way along its line.
+                gives, width = shortfalls * (shares > NEARLY_THERE), int((shares < NEARLY_THERE).sum() // 5) + 1
+                if gives.max() > TOUCH * space.size:
                     break
+                gives = gaussian_filter1d(maximum_filter1d(gives, 2 * width + 1), width / 2)
+                hands[..., 3] += np.outer(gives, unit(self.place.line * self._mirror))
         return None
 
     @property

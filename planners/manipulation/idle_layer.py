@@ -64,7 +64,7 @@ def _with_weight_shifted(frames: Floats, skeleton: Skeleton, clock: IdleClock, s
     starts += rng.uniform(-1, 1) * HOLD_TIME - starts[1]
     signs = rng.choice([-1, 1]) * (1 - 2 * (np.arange(count) % 2))
     levels = np.column_stack(
-        [signs * rng.uniform(*span, size=count) for span in (OFF_CENTRE, HIP_TILTS, SHOULDER_TILTS)]
+        [signs * rng.uniform(low, high, count) for low, high in (OFF_CENTRE, HIP_TILTS, SHOULDER_TILTS)]
     )
     weights, hips, shoulders = (SHIFT_SHARE * standing[:, None] * clock.levels(starts, seconds, levels))[keys].T
     spectra = [

@@ -4,6 +4,7 @@ import bpy
 import judge
 import numpy as np
 import scenes
+from mathutils import Matrix
 
 from waypose import api
 from waypose.planners.geometry.rotations import angle_between, length
@@ -63,9 +64,15 @@ def test_a_hand_stays_on_what_it_touches_while_the_rest_moves(figure):
 
 
 def test_relax_closes_a_wide_stance(figure):
-    api.reach(figure, (-0.2, -1.15, 1.1), hand="R", approach=True)
+    names = api.bone_map(figure)
+    for role, degrees in (("thigh.L", -16), ("foot.L", 16), ("thigh.R", 16), ("foot.R", -16)):
+        bone = figure.pose.bones[names[role]]
+        turn = Matrix.Rotation(np.radians(degrees), 4, "X")
+        bone.matrix = Matrix.Translation(bone.head) @ turn @ Matrix.Translation(-bone.head) @ bone.matrix
+        scenes.update()
     places = tracks(figure, api.relax(figure))
-    assert abs(places["foot.L"] - places["foot.R"])[-1, 1] < 0.27
+    staggers = np.abs(places["foot.L"] - places["foot.R"])[:, 1]
+    assert staggers[0] > 0.4 and staggers[-1] < 0.15
 
 
 def test_two_with_one_seed_are_not_in_step(figure):
