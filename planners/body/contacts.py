@@ -160,6 +160,11 @@ def touching_part(skeleton: Skeleton, joint: int) -> list[int]:
     return list(np.flatnonzero(skeleton.without_digits == skeleton.without_digits[joint]))
 
 
+def touched_part(skeleton: Skeleton, anchor: Anchor) -> list[int]:
+    """Return the joints of an anchor on the body itself, which are also those that join it: a knee is a shin too."""
+    return [anchor.joint, *np.flatnonzero(skeleton.parents == anchor.joint)]
+
+
 def supports(contacts: Iterable[Contact]) -> list[int]:
     """Return the joints that put the body's weight on the scenery in some contacts."""
     return [one.joint for one in contacts if one.bears_weight and one.anchor.kind == "scenery"]

@@ -15,7 +15,7 @@ from . import sampling
 from .balance import Balance, build_balance
 from .body import Body
 from .collision import AllowedContacts, Proximities, find_proximities
-from .contacts import FLESH_GIVE, PELVIS, Contact, planted_joints, standing, supports, touching_part
+from .contacts import FLESH_GIVE, PELVIS, Contact, planted_joints, standing, supports, touched_part, touching_part
 from .coordinates import Coordinates, build_coordinates, couplings
 from .foot import greatest_heel_lift
 from .kinematics import ANGLES, KNEE, THIGHS, pose
@@ -187,7 +187,8 @@ class BodySpace:
         for contact in contacts:
             anchor, part = contact.anchor, touching_part(self.body.skeleton, contact.joint)
             if anchor.kind == "body":
-                is_between = (np.isin(links[pairs, 0], part) & (links[pairs[:, ::-1], 0] == anchor.joint)).any(axis=1)
+                is_touched = np.isin(links[pairs[:, ::-1], 0], touched_part(self.body.skeleton, anchor))
+                is_between = (np.isin(links[pairs, 0], part) & is_touched).any(axis=1)
                 gaps[is_between] = np.minimum(gaps[is_between], -FLESH_GIVE * self.size)
             elif anchor.kind == "scenery" and anchor.path is None:
                 there, place = start.copy(), contact.wanted(start[None], np.zeros(1))[0]

@@ -12,8 +12,10 @@ from ..body.inertia import Inertia
 from ..body.limits import JointLimits
 from ..body.load import Load
 from ..body.skeleton import Skeleton
-from ..geometry.rotations import length
 from ..geometry.world import Scenery, World
+from ..motion.stretch import MotionStretch, roughly_at
+from ..motion.tolerances import LENIENT
+from ..motion.tolerances import TELEPORT_DISTANCE as TELEPORT_DISTANCE
 
 # The kinds of fault. Their values are public, and are stored with intended contacts.
 PENETRATION = "penetration"
@@ -24,8 +26,6 @@ POP = "pop"
 BALANCE = "balance"
 EFFORT = "effort"
 LOST_GRIP = "lost_grip"
-
-TELEPORT_DISTANCE = 0.6  # metres in an adult; what goes further in one key was put there, and did not travel (tuned)
 
 _TRUNK = {"hips": "hips", "spine": "spine", "clavicle": "spine", "neck": "head", "head": "head"}
 _LEG = ("thigh", "shin", "foot", "toe")
@@ -135,16 +135,13 @@ class MotionInScene:
         return max(round(seconds * self.size**0.5 / self.interval), 1)
 
     def at(self, keys: Floats) -> Floats:
-        """Return the poses at some keys, which may be fractional.
+        """Return the poses at some keys, which may be fractional."""
+        return roughly_at(self.frames, keys, TELEPORT_DISTANCE * self.size)
 
-        The frames are interpolated linearly, which is off by a millimetre or two in a fast swing. Nothing is
-        interpolated across a teleport.
-        """
-        before = np.clip(np.floor(keys).astype(int), 0, self.last)
-        frames, shares = self.frames[before], keys - before
-        change = self.frames[np.minimum(before + 1, self.last)] - frames
-        change *= (shares * (length(change[:, 0, :, 3]) < TELEPORT_DISTANCE * self.size))[:, None, None, None]
-        return frames + change
+    def stretch(self, first: int, last: int, joints: Bools, deviation: float = 0.0) -> MotionStretch:
+        """Return some joints of this motion between two keys, to be scanned leniently."""
+        played = self.body, self.frames, self.interval, self.world
+        return MotionStretch(*played, first, last, joints, LENIENT, self.resting_sceneries, deviation)
 
     def with_loads_of(self, hold: HoldInterval) -> "MotionInScene":
         """Return this motion with the loads of one hold interval in its hands throughout."""
