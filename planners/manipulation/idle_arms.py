@@ -22,8 +22,8 @@ from .idle_signals import IdleClock
 TOUCH = 0.02  # metres in an adult within which a hand rests on the scenery or on the body (tuned)
 SEAT_TOUCH = 0.06  # the same for a seated body, whose hands would otherwise swing into the seat (tuned)
 # A hanging arm has a forearm and a line from shoulder to wrist within these angles of straight down (tuned).
-HANGING_FOREARM = np.radians(58)
-HANGING_FORWARD = np.radians(27)  # that line's, forward or back
+HANGING_FOREARM = np.radians(64)
+HANGING_FORWARD = np.radians(30)  # that line's, forward or back
 HANGING_OUT = np.radians(42)  # that line's, to the side, as on a stout body
 PROPPED_OUT = np.radians(22)  # from which an arm may be held out by the body (tuned)
 PROPPED_SHARE = 0.6  # of its way down to hanging, within which it then meets the body (tuned)

@@ -27,6 +27,7 @@ Triple = tuple[float, float, float]
 
 GESTURE_INTERVAL = 9.0  # mean seconds in an adult between gestures; 137_28 has three in 31 s, the other takes none
 EARLIEST = 1.0  # seconds in an adult before the first (tuned)
+FIRST_INTERVAL = 1.5  # the factor on that interval before the first, since short waits seldom have one (tuned)
 MOVE_TIMES = 0.85, 1.15  # seconds in an adult in which a hand goes to its place; 0.7 to 1.1 in 137_28
 RETURN_FACTOR = 1.15  # the factor on that time for the way back (tuned)
 SECOND_HAND_DELAY = 0.14  # seconds in an adult by which the second hand comes later and leaves sooner (tuned)
@@ -46,8 +47,7 @@ UNTWISTING = 0.8  # the share of its turns that the spine gives up in a gesture 
 HEAD_STILLING = 0.85  # the share of its glances that a head gives up while a hand is at it (tuned)
 # People fidget more the longer they wait. A hand's standard deviation about the pelvis is below 3 cm in the three takes
 # of up to 12 s, and 19 cm in that of 31 s. These are seconds in an adult, and the most metres that are allowed then.
-WANDER_TIMES, WANDERS = (13.0, 28.0), (0.135, 0.25)
-MIN_WANDER_FOR_RAISING = 0.2  # the metres that must be allowed for a hand to be raised to the head or the eyes (tuned)
+WANDER_TIMES, WANDERS = (13.0, 28.0), (0.14, 0.25)
 RUB_RATE = 3.1  # strokes a second in an adult (tuned)
 
 
@@ -66,7 +66,7 @@ class HandPlace(NamedTuple):
 
 
 ON_HIP = HandPlace(
-    "hips", (0.06, 0, 0.09), (1, -0.25, 0), (-0.2, -0.6, -0.78), (-1, 0.2, 0.1), 55, (1, 0, 0), clavicle=(0, -4)
+    "hips", (0.06, 0, 0.075), (1, -0.25, 0), (-0.2, -0.6, -0.78), (-1, 0.2, 0.1), 45, (1, 0, 0), clavicle=(0, -4)
 )
 ON_THIGH = HandPlace("hips", (0.1, -0.02, -0.08), (1, -0.7, 0), (0.05, -0.3, -1), (-0.8, 0.6, 0), 30, (1, -0.5, 0))
 IN_FRONT = HandPlace(
@@ -88,6 +88,7 @@ class Gesture(NamedTuple):
 
     place: HandPlace
     hands: int
+    travel: float  # about how many metres in an adult a hand goes
     holds: tuple[float, float]  # the range of seconds in an adult for which it is held
     chance: float  # relative to the others', in a neutral mood
     by_mood: Mood  # what each trait adds to that chance
@@ -96,13 +97,13 @@ class Gesture(NamedTuple):
 
 
 GESTURES = (
-    Gesture(ON_HIP, 1, (2.0, 6.0), 1.0, Mood(weary=1.5, restless=0.5)),
-    Gesture(ON_HIP, 2, (2.5, 6.0), 0.6, Mood(weary=1.5, restless=0.7)),
-    Gesture(IN_FRONT, 2, (3.0, 7.0), 1.0, Mood(weary=-0.7, restless=-0.6, wary=2.0)),
-    Gesture(BEHIND, 2, (3.0, 7.0), 0.9, Mood(weary=-0.7, restless=-0.6, wary=-0.9, lively=2.0)),
-    Gesture(AT_SCALP, 1, (0.7, 1.3), 0.5, Mood(weary=0.8, restless=0.5), rub=7, nod=8),
-    Gesture(ON_THIGH, 1, (0.6, 1.4), 0.4, Mood(restless=1.0, wary=0.5), rub=9),
-    Gesture(WATCH, 1, (0.7, 1.2), 0.25, Mood(restless=2.0, wary=-0.25), nod=32),
+    Gesture(ON_HIP, 1, 0.24, (2.0, 6.0), 1.0, Mood(weary=1.5, restless=0.5)),
+    Gesture(ON_HIP, 2, 0.24, (2.5, 6.0), 0.6, Mood(weary=1.5, restless=0.7)),
+    Gesture(IN_FRONT, 2, 0.33, (2.0, 9.0), 1.0, Mood(weary=-0.7, restless=-0.6, wary=2.0)),
+    Gesture(BEHIND, 2, 0.35, (2.0, 9.0), 0.9, Mood(weary=-0.7, restless=-0.6, wary=-0.9, lively=2.0)),
+    Gesture(AT_SCALP, 1, 0.9, (0.7, 1.3), 0.5, Mood(weary=0.8, restless=0.5), rub=7, nod=8),
+    Gesture(ON_THIGH, 1, 0.1, (0.6, 1.4), 0.4, Mood(restless=1.0, wary=0.5), rub=9),
+    Gesture(WATCH, 1, 0.55, (0.7, 1.2), 0.25, Mood(restless=2.0, wary=-0.25), nod=32),
 )
 
 
@@ -130,20 +131,24 @@ def draw_gestures(clock: IdleClock, free: list[str], may_look: bool) -> list[Tim
     """Draw gestures for the hands that are `free`, each of which is over before the end."""
     rng, mood, found = clock.rng, clock.mood, list[TimedGesture]()
     chances = np.array([max(one.chance + np.dot(one.by_mood, mood), 0) for one in GESTURES])
-    may_raise = may_look and most_wander(clock) > MIN_WANDER_FOR_RAISING
-    chances *= [one.hands <= len(free) and (may_raise or one.nod is None) for one in GESTURES]
-    interval = GESTURE_INTERVAL * (1 + mood.wary) / (1 + 2 * mood.restless + 0.5 * mood.weary)
-    time = EARLIEST + rng.exponential(interval * 0.7)
-    while chances.any() and time < clock.duration:
-        number = rng.choice(len(GESTURES), p=chances / chances.sum())
-        gesture, moving = GESTURES[number], rng.uniform(*MOVE_TIMES) * mood.patience**0.25
-        latest = clock.duration - (1 + RETURN_FACTOR) * moving - time
-        hold = min(rng.uniform(*gesture.holds) * mood.patience**0.5, latest)
-        if hold > gesture.holds[0] / 2:
-            sides = tuple(rng.permutation(free)[: gesture.hands].tolist())
-            found.append(TimedGesture(gesture, sides, time, time + hold + (1 + RETURN_FACTOR) * moving, moving))
+    chances *= [one.hands <= len(free) and (may_look or one.nod is None) for one in GESTURES]
+    least, most = np.array([one.holds for one in GESTURES]).T
+    travels = np.array([one.travel for one in GESTURES])
+    interval = GESTURE_INTERVAL * (1 + mood.wary) / (1 + 2 * mood.restless + mood.weary)
+    time = EARLIEST + rng.gamma(2, FIRST_INTERVAL * interval / 2)
+    while time < clock.duration:
+        moving = rng.uniform(*MOVE_TIMES) * mood.patience**0.25
+        both_ways = (1 + RETURN_FACTOR) * moving
+        holds = np.minimum(rng.uniform(least, most) * mood.patience**0.5, clock.duration - both_ways - time)
+        shares = np.clip((holds + both_ways / 3) / clock.duration, 0, 1)
+        odds = chances * (holds > least / 2) * (travels * np.sqrt(shares * (1 - shares)) < most_wander(clock))
+        if odds.any():
+            number = rng.choice(len(GESTURES), p=odds / odds.sum())
+            sides = tuple(rng.permutation(free)[: GESTURES[number].hands].tolist())
+            found.append(TimedGesture(GESTURES[number], sides, time, time + holds[number] + both_ways, moving))
             chances[number] /= 4  # so that it is seldom repeated
-        time += max(hold, 0) + (1 + RETURN_FACTOR) * moving + rng.gamma(2, interval / 2)
+            time = found[-1].end
+        time += rng.gamma(2, interval / 2)
     return found
 
 

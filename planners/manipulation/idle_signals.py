@@ -23,13 +23,13 @@ WAVES_PER_BAND = 3
 # shifts and the glances add to them. The arms' are fitted to the hands' travel beside the pelvis.
 DRIFT = {
     "knee": (1.0, 0.8, 0.4, 0.2),
-    "hip_lean": (0.5, 0.35, 0.1, 0.03),
+    "hip_lean": (0.6, 0.55, 0.2, 0.06),
     "hip_turn": (1.8, 1.3, 0.45, 0.08),
-    "spine_lean": (0.8, 0.6, 0.25, 0.1),
+    "spine_lean": (1.1, 1.1, 0.55, 0.2),
     "spine_bend": (1.2, 0.8, 0.25, 0.05),
-    "spine_turn": (1.3, 1.0, 0.35, 0.08),
+    "spine_turn": (1.0, 0.7, 0.3, 0.08),
     "head_nod": (1.6, 1.3, 0.7, 0.3),
-    "head_tilt": (2.2, 1.3, 0.45, 0.12),
+    "head_tilt": (3.5, 2.0, 0.7, 0.15),
     "head_turn": (1.6, 1.4, 0.8, 0.25),
     "clavicle_forward": (1.2, 0.5, 0.1, 0.0),
     "clavicle_down": (0.9, 0.5, 0.1, 0.0),
@@ -37,7 +37,7 @@ DRIFT = {
     "forearm_twist": (6.0, 3.0, 1.2, 0.3),
     "wrist_bend": (3.0, 2.0, 0.8, 0.2),
 }
-SWAY = {"shift_left": (6, 6, 3.2, 0.8), "shift_back": (8, 6.5, 3.2, 0.9)}  # the same in millimetres in an adult
+SWAY = {"shift_left": (6, 6, 3.2, 0.8), "shift_back": (7, 6, 4, 1.3)}  # the same in millimetres in an adult
 # Radians that a full breath adds (tuned).
 BREATH = table({"spine_lean": -0.022, "head_nod": 0.016, "clavicle_down": -0.03, "shoulder_down": 0.022})
 BREATH_PERIOD = 3.8  # seconds in an adult (tuned)
