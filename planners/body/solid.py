@@ -100,15 +100,19 @@ class Solid:
     @cached_property
     def points(self) -> Floats:
         """Return (n, 3) samples of the real surface, including its hollows, followed by the hull's vertices."""
-        rng = np.random.default_rng(0)
+        return np.vstack([self.sampled(SURFACE_POINTS), self.hull.vertices])
+
+    @cached_property
+    def areas(self) -> Floats:
+        """Return the area of each face in square metres."""
         triangles = self.mesh.vertices[self.mesh.faces]
-        cumulative = length(rotations.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1))).cumsum()
-        picked = triangles[
-            np.searchsorted(cumulative, (np.arange(SURFACE_POINTS) + 0.5) / SURFACE_POINTS * cumulative[-1])
-        ]
-        return np.vstack(
-            [np.einsum("nk,nkd->nd", rng.dirichlet([1, 1, 1], SURFACE_POINTS), picked), self.hull.vertices]
-        )
+        return length(rotations.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1))) / 2
+
+    def sampled(self, count: int) -> Floats:
+        """Return (count, 3) points that are spread evenly over the surface, always the same ones."""
+        cumulative = self.areas.cumsum()
+        faces = self.mesh.faces[np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])]
+        return np.einsum("nk,nkd->nd", np.random.default_rng(0).dirichlet([1, 1, 1], count), self.mesh.vertices[faces])
 
     def base(self, frames: Floats) -> Floats:
         """Return the middle of the bottom of the solid's bounding box in the world, at (..., 3, 4) frames."""

@@ -4,6 +4,7 @@ A hand that closes by one fixed pattern would sweep its longest finger through t
 are solved for the prop's width, with the tips of the thumb and the first fingers in one plane.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -41,12 +42,22 @@ class FingertipPinch(NamedTuple):
 def fingertip_candidates(hand: HandModel, prop: Prop) -> list[GraspCandidates]:
     """Return candidates from above: one set for each slant, and each of the two least openings that span the prop."""
     points = rotations.transform(prop.frame, prop.solid.points) - prop.centre
-    size = hand.size
     low = points[:, 2].min()
-    high = points[:, 2].max()
-    if not hand.has_opposing_thumb or high - low > HIGHEST_PROP * size:
+    if points[:, 2].max() - low > HIGHEST_PROP * hand.size:
         return []
-    knuckles = left_of(bearings(prop)[0])
+    return fingertips_round(hand, prop.centre, points, low, left_of(bearings(prop)[0]), SLANTS)
+
+
+def fingertips_round(
+    hand: HandModel, centre: Floats, points: Floats, low: float, knuckles: Floats, slants: Sequence[float]
+) -> list[GraspCandidates]:
+    """Return the same for some points, with the knuckles along each of some level directions.
+
+    The points, and the height `low` of what they lie on, are measured from `centre`.
+    """
+    size, high = hand.size, points[:, 2].max()
+    if not hand.has_opposing_thumb:
+        return []
     across = rotations.cross(knuckles, -Z)
     row = np.abs(knuckles @ points.T)
     aside = across @ points.T
@@ -55,12 +66,12 @@ def fingertip_candidates(hand: HandModel, prop: Prop) -> list[GraspCandidates]:
     last = np.where(is_near, aside, -np.inf).max(axis=1)
     widths = last - first
     level = max(low + TIP_CLEARANCE * size, high - GRIP_DEPTH * size)
-    spots = prop.centre + (first + last)[:, None] / 2 * across + level * Z
+    spots = centre + (first + last)[:, None] / 2 * across + level * Z
     steps = np.ceil((widths / size + OPENING_MARGIN) / OPENING_STEP).astype(int)
     # A thin prop would not stop the tips, so they shut only a little past its width.
     squeeze = SQUEEZE if high - low > THIN_HEIGHT * size else OPENING_MARGIN + OPENING_STEP
     found = []
-    for step, slant in product(np.unique(steps[widths < 0.8 * hand.aperture[1]])[:2].tolist(), SLANTS):
+    for step, slant in product(np.unique(steps[widths < 0.8 * hand.aperture[1]])[:2].tolist(), slants):
         turns = (
             rotations.from_axes(np.tile(-Z, (len(spots), 1)), knuckles)
             @ rotations.from_axes(_slanted(hand, slant), Y).T

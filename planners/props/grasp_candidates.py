@@ -16,6 +16,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z, cross, length, unit
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from .hand import FLAT, WIDE, HandModel
+from .handles import Handle
 
 # The kinds of grip. Their numbers are stored in takes, and index `KINDS`.
 POWER = 0
@@ -24,7 +25,8 @@ PALM = 2
 BOTH = 3
 TIPS = 4
 EDGE = 5
-KINDS = ("power grip", "pinch", "palm grip", "two-handed grip", "fingertip grip", "edge grip")
+HANDLE = 6
+KINDS = ("power grip", "pinch", "palm grip", "two-handed grip", "fingertip grip", "edge grip", "handle grip")
 
 # By kind: radians from the fingers toward the palm's side, in which the hand advances (tuned).
 APPROACH_ANGLES = np.radians([58, 40, 90, 90])
@@ -48,6 +50,9 @@ TIP_CLEARANCE = 0.0045  # metres in an adult by which fingertips stay above what
 # (tuned).
 THIN_HEIGHT = 0.012
 HIGHEST_OVER_TOP = 0.03  # metres in an adult over a prop's top, from which thumb and fingers cannot close on it (tuned)
+VESSEL_DEPTH = 0.5  # of its height: a prop with a hollow this deep from above is a vessel (tuned)
+PALM_ON_TOP_COST = 4.0  # cost of a hand without a thumb that comes straight down on a high prop (tuned)
+RIM_COST = 1.6  # cost of a hand straight over a vessel's mouth, or of a pinch on its wall (tuned)
 STANDOFF = 0.05  # metres in an adult; a hand is seated from twice this far back (tuned)
 SIDE_PLAY = 0.03  # metres in an adult that one hand may slide to either side as it is seated (tuned)
 FURTHEST_ALONG = 0.17  # metres in an adult that two hands go along a prop from its near end (tuned)
@@ -68,6 +73,7 @@ class GraspCandidates:
     narrowest: float  # metres across the narrowest place that was measured, whether it fits or not
     side_play: float = 0.0  # metres that the hands may slide to either side
     shapes: dict[str, tuple[Floats, Floats]] | None = None  # by side: open and shut angles, if not those of the kind
+    handle: Handle | None = None  # what the fingers must close on, if not just any part of the prop
 
     def only(self, chosen: Ints) -> "GraspCandidates":
         """Return the candidates at some indices."""
@@ -121,6 +127,14 @@ def one_hand_candidates(hand: HandModel, prop: Prop) -> GraspCandidates:
     )
     depth = np.where(np.abs(row) < np.abs(row).min(axis=1, keepdims=True) + BREADTH * size, depth, np.inf)
     entry = depth.min(axis=1)
+    top = np.append(prop.centre[:2], high)
+    ends = rotations.transform(
+        rotations.inverse(prop.frame), np.array([top + Z, top - VESSEL_DEPTH * (high - low) * Z])
+    )
+    is_vessel = not queries.first_crossing(prop.solid.tree, *ends).found[0]
+    costs += is_vessel * RIM_COST * directions[:, 2] ** 6
+    if not hand.has_opposing_thumb:  # a bare palm is laid against the side, if the prop is high enough to have one
+        costs += PALM_ON_TOP_COST * min((high - low) / (0.1 * size), 1) * directions[:, 2] ** 2
     mouth_point, aperture = hand.aperture
     found = []
     for kind in (POWER, PINCH) if hand.has_opposing_thumb else (PALM,):
@@ -145,6 +159,7 @@ def one_hand_candidates(hand: HandModel, prop: Prop) -> GraspCandidates:
             lever += np.abs(spots - prop.centre)[:, 2] * np.abs(knuckles[:, 2]) / (0.07 * size)
             pinch_cost = (kind == PINCH) * (0.15 + min(prop.mass / size**3, 0.5) * (1.3 - grip_depth / (0.065 * size)))
             cost = costs + suits + pinch_cost + lever**2 + 0.5 * (widths / aperture) ** 2
+            cost += is_vessel * RIM_COST * (widths < NARROWEST_POWER * size)
             overshoot = np.full(len(directions), 0.0 if kind == PINCH else 0.07 * size)
             found.append(
                 [part[fits] for part in (np.full(len(directions), kind), frames, directions, overshoot, cost)]

@@ -25,6 +25,8 @@ from .fingertips import fingertip_candidates
 from .grasp_candidates import GraspCandidates
 from .grips import Grip, grips_from
 from .hand import HandModel, hand_of
+from .handle_candidates import handle_candidates
+from .handles import handle_of
 from .strain import LIMB_PROBES, awkwardness, hindrance
 from .task_costs import DestinationPoses, later_costs
 
@@ -33,6 +35,8 @@ MOST_BATCHES = 14  # batches after which the other candidates are dropped (tuned
 EXPECTED_GRIP_COST = 0.6  # what even a good grip adds to its candidate's cost (tuned)
 COST_WINDOW = 9.0  # a candidate that costs this much more than the best is dropped (tuned)
 LEFT_HAND_COST = 0.25  # cost of using the left hand, all else being equal (tuned)
+ACROSS_COST = 8.0  # cost of each metre by which the left hand reaches across the body's middle (tuned)
+OFF_HANDLE_COSTS = 0.2, 6.0  # of a grip beside a handle: on a mug or a bottle, and on a tool or a bag (tuned)
 LOW_PALMS_COST = 1.0  # cost of flat hands on a prop so low that only their lower fingers touch it (tuned)
 WHIM = 0.12  # the most by which the seed changes a grip's cost, so that near equals take turns (tuned)
 ONE_HAND_MASS = 4.0  # kg in an adult; a heavier prop is taken with both hands, if there is a choice (tuned)
@@ -90,6 +94,13 @@ def candidates_for(body: Body, prop: Prop, hand: str, marker: Floats | None = No
         is_flat = is_broad and (prop.height < FLAT_HEIGHT * size or width > max(2 * prop.height, 0.2 * size))
         needs_both = is_flat or prop.mass > ONE_HAND_MASS * size**3
         found = [*pairs, *found] if needs_both and len(alone) == 2 else [*found, *pairs]
+    handle = handle_of(prop, size)
+    on_handle = (
+        [some for side in single_sides for some in handle_candidates(hands[side], prop, handle)] if handle else []
+    )
+    if handle and on_handle:
+        elsewhere = OFF_HANDLE_COSTS[handle.is_the_only_hold]
+        found = [*on_handle, *(replace(some, costs=some.costs + elsewhere) for some in found)]
     return found
 
 
@@ -109,12 +120,14 @@ def ranked_grips(
     without the prop.
     """
     hands, rows = hands_of(space.body), []
+    later = _later_costs(space, prop, candidates, destination) if keeps_base_free else [0.0] * len(candidates)
+    leftward = (prop.centre - space.start_frames[0, :, 3]) @ space.stance.heading[:, 0] / space.size
     for number, some in enumerate(candidates):
         costs = some.costs + awkwardness(space, some.hands, manner)
         costs += hindrance(tree, some.hands, space.size, LIMB_PROBES[:3])
         costs += LEFT_HAND_COST * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(candidates[0].hands))
-        if keeps_base_free or destination:
-            costs += later_costs(space, prop, some.hands, destination)
+        costs += ACROSS_COST * max(-leftward, 0) * ("R" not in some.hands)
+        costs += later[number]
         if manner:
             costs += WHIM * np.random.default_rng([manner.seed, number]).random(len(costs))
         rows += [(cost, number, index) for index, cost in enumerate(costs.tolist())]
@@ -139,6 +152,21 @@ def ranked_grips(
             if grip.clearance(hands, tree, prop.frame[None])[0] > 0 and is_free_at(grip, hands, destination):
                 cost = grip.cost + batch[index][0]
                 heapq.heappush(ready, (cost, next(numbers), replace(grip, cost=cost)))
+
+
+def _later_costs(
+    space: BodySpace, prop: Prop, candidates: list[GraspCandidates], destination: DestinationPoses | None
+) -> list[Floats]:
+    """Return for each set of candidates the costs of the rest of the task.
+
+    A destination that is only imagined must not decide between one hand and two, so each then has its best taken off.
+    """
+    costs = [later_costs(space, prop, some.hands, destination) for some in candidates]
+    if destination:
+        return costs
+    counts = [len(some.hands) for some in candidates]
+    least = {n: min(own.min() for own, count in zip(costs, counts, strict=True) if count == n) for n in counts}
+    return [own - least[count] for own, count in zip(costs, counts, strict=True)]
 
 
 def is_free_at(grip: Grip, hands: dict[str, HandModel], destination: DestinationPoses | None) -> bool:

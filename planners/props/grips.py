@@ -15,6 +15,7 @@ from ..geometry.tree import TriangleTree
 from .grasp_candidates import (
     BOTH,
     EDGE,
+    HANDLE,
     KINDS,
     PALM,
     PINCH,
@@ -31,6 +32,7 @@ CONTACT_GAP = 0.0025  # metres in an adult; a link this near to the prop presses
 DEEPEST_SKIN = 0.0045  # metres in an adult that skin may sink into the prop, as flesh gives (tuned)
 HAND_CLEARANCE = 0.002  # metres in an adult between a hand and the scenery (tuned)
 RETREAT_DISTANCE = 0.06  # metres in an adult that an open hand backs off before it may go any way (tuned)
+HANDLE_TOLERANCE = 0.012  # metres in an adult by which a curved handle may leave its line (tuned)
 MOST_RISE = 0.03  # metres in an adult by which a hand is raised to clear the base, at most (tuned)
 LEAST_OPPOSED = 0.25  # cosine by which the thumb must press against a finger (tuned)
 OPENING_SHARES = (0.3, 1.0)  # shares of the way from shut to wide by which the hand opens, tried in turn (tuned)
@@ -132,8 +134,12 @@ def grips_from(
         is_thin_pinch = np.isin(kinds, (TIPS, EDGE)) & (prop.alone.height < THIN_HEIGHT * hand.size)
         touches = contacts.gaps < hand.size * np.where(is_thin_pinch, CONTACT_GAP + TIP_CLEARANCE, CONTACT_GAP)[:, None]
         shares = _with_idle_fingers_alongside(hand, shares, touches)
+        if candidates.handle:
+            fingers = np.concatenate([np.zeros(0, int), *hand.fingers])
+            points = rotations.transform(prop.frame, contacts.points[:, fingers])
+            touches[:, fingers] &= candidates.handle.distances(points) < HANDLE_TOLERANCE * hand.size
         costs += _holding_costs(
-            hand, contacts, touches, kinds, is_thin_pinch | (kinds == EDGE), len(candidates.hands) > 1
+            hand, contacts, touches, kinds, is_thin_pinch | np.isin(kinds, (EDGE, HANDLE)), len(candidates.hands) > 1
         )
         if keeps_base_free:
             centres = hand.spheres(wide + shares[..., None] * (shut - wide), rotations.compose(prop.frame, frames))
@@ -152,7 +158,7 @@ def grips_from(
             taken.add(indices[index])
             yield int(indices[index]), Grip(int(kinds[index]), hand_grips, float(costs[index]))
     again = np.array([index for index in np.flatnonzero(rises < MOST_RISE) if index not in taken], int)
-    if may_rise and len(again) and given.shapes is None:
+    if may_rise and len(again) and not np.isin(kinds, (TIPS, EDGE)).any():
         raised = given.only(again).raised(hand.size * (rises[again] + HAND_CLEARANCE))
         yield from ((int(again[index]), grip) for index, grip in grips_from(hands, prop, raised, may_rise=False))
 
@@ -179,8 +185,8 @@ def _holding_costs(
 ) -> Floats:
     """Return the cost of how each grip holds, which is infinite where it would not.
 
-    One hand needs its thumb's tip to press against a finger's. Where the grip `is_levered`, as on an edge or on
-    something thin, it is enough that both touch.
+    One hand needs its thumb's tip to press against a finger's. Where the grip `is_levered`, as on an edge, a handle
+    or something thin, it is enough that both touch.
     """
     costs = np.where(touches.any(axis=1), 0.7 * (1 - touches.mean(axis=1)), np.inf)
     if hand.has_opposing_thumb:

@@ -29,6 +29,7 @@ from . import diagnosis
 from .attempt_budget import MOST_TICKS, STANCE_TICKS, AttemptBudget
 from .grasp_candidates import facings
 from .grips import Grip
+from .handles import HandleKind, handle_of
 from .pick import PickQuery
 from .placements import find_placements
 from .put import PlaceQuery
@@ -36,6 +37,7 @@ from .task_costs import DestinationPoses
 from .transfer import TRIES, TRIES_PER_STANCE, PropTransfer
 
 PALM_SETBACK = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does (tuned)
+HILT_BEARINGS = np.radians([20, 45, 70, 95])  # by which a tool may point across the body as it is taken (tuned)
 GRIP_DEPENDENT = ("goal_blocked", "out_of_reach")  # statuses of the refusals that another grip may avoid
 SETTING_OUT = 1.5  # metres in an adult from a walk's start, within which its fault is none of the goal's (tuned)
 SURFACE_CLEARANCE = 0.14  # metres in an adult at which a raised load is brought over a surface (tuned)
@@ -123,7 +125,10 @@ def plan_put_down(
             good_facings = good_facings[square] if square.any() else good_facings
         try:
             put.require_free(planning_scene, progress)
-            goal = stance_for(planning_scene, prop.at(placements.frames[0]), tuple(grip.hand_grips), good_facings, grip)
+            # The stance is for the turn of the prop that brings the hand nearest.
+            palms = transform(placements.frames, grip.palms(planning_scene.body.skeleton.size).mean(axis=0))
+            placed = prop.at(placements.frames[length(palms - planning_scene.frames[0, :, 3]).argmin()])
+            goal = stance_for(planning_scene, placed, tuple(grip.hand_grips), good_facings, grip)
             try:
                 return _plan_put(planning_scene, goal, put, walk_query, may_walk, progress)
             except PlanError as refusal:
@@ -202,10 +207,17 @@ def stance_for(
     size = planning_scene.body.skeleton.size
     # One hand takes a prop by its near end, and two by its sides.
     held = prop.solid.corners if grip is None else grip.palms(size)
+    point = prop.centre
+    handle = handle_of(prop, size) if len(sides) == 1 else None
+    if handle and handle.is_the_only_hold:
+        point = handle.centre if grip is None else transform(prop.frame, held[0])
+        if handle.kind is HandleKind.HILT:
+            held = prop.solid.centre[None]
+            good_facings = None if handle.is_upright else yaw_of(handle.axis) + sign * HILT_BEARINGS
     girth = float(length((transform(prop.frame, held) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
     short = PALM_SETBACK * size - min(girth, 0.2 * size)
     depth = np.ptp(prop.solid.corners @ prop.rest[:2].T, axis=0).min() / 2 if len(sides) > 1 else 0
-    target = Target(prop.centre, name=prop.name)
+    target = Target(point, name=prop.name)
     depth, start = min(float(depth), 0.2 * size), _standing_point(planning_scene)
     burden = min(prop.mass / (HAND_CAPACITY * len(sides) * BODY_MASS * size**3), 1)
     crouch = preferred_crouches(planning_scene.manner, burden, len(sides))[0]

@@ -185,10 +185,12 @@ def _ranked_spots(scenery: Scenery, prop: Prop, surface: TriangleTree, feet: Flo
     costs = length((points - feet)[:, :2]) + 0.8 * np.abs(points[:, 2] - feet[2] - HANDIEST_HEIGHT * size)
     directions = left_of(TURNS[::3])
     lifted = points[:, None] + min(0.5 * prop.height, 0.04) * Z
-    for radius in (0.8 * widths.min(), widths.max() + PREFERRED_MARGIN * size):
+    margin = PREFERRED_MARGIN * size
+    # Something long can lie along the edge, so the room for turning it any way counts for less.
+    for radius, weight in ((0.8 * widths.min(), 1.0), (widths.min() + margin, 0.7), (widths.max() + margin, 0.3)):
         ring = points[:, None] + radius * directions
         is_off = ~queries.first_crossing(surface, ring + SUPPORT_TOLERANCE * Z, ring - SUPPORT_TOLERANCE * Z).found
-        costs += size * is_off.reshape(len(points), len(directions)).mean(axis=1)
+        costs += weight * size * is_off.reshape(len(points), len(directions)).mean(axis=1)
     for radius, weight in ((widths.min(), 4.0), (widths.max() + 2 * PREFERRED_MARGIN * size, 1.0)):
         is_hit = queries.first_crossing(scenery.tree, lifted, lifted + radius * directions).found
         costs += weight * size * is_hit.reshape(len(points), len(directions)).mean(axis=1)
