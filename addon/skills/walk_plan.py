@@ -13,7 +13,7 @@ from ...planners.errors import PlanError
 from ...planners.locomotion.destinations import Destination
 from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
-from ...planners.locomotion.overlap import blended_into_pose
+from ...planners.locomotion.overlap import blended_into_poses
 from ...planners.locomotion.synthesis import Walk, verify_keyed_walk
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.locomotion.walker import Walker
@@ -32,10 +32,11 @@ from ..stored.motion_records import MotionRecord
 from . import capturing
 from .capturing import Planning, Result, bends_toes
 from .character_plan import CharacterPlan, PlannedMotion, travelling_poses
-from .context import RequestContext, style_of
+from .context import RequestContext, keys_in, style_of
 from .on_the_spot import StationaryMotion
 
 LONGEST = 900.0  # seconds that one walk may take
+ACTION_OVERLAP = 1.05  # seconds of a walk that an action may share: its greatest head start, and the settling
 NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
 GAIT = "The built-in gait plays where no clip suits, on frames {}."
 UNCLIPPED = "A walk on given footprints has the built-in gait, so this one no longer plays its clips."
@@ -102,7 +103,7 @@ def plan_of_walk(
     messages = [] if walk.start.has_floor else [NO_FLOOR]
     keeps_later = False
     if updated and any(motion.start >= updated.end for motion in records.motions(armature)):
-        if _ends_alike(steps, updated) and (bent := _bent_into_next(context, rig, walk, updated.end)):
+        if _ends_alike(steps, updated) and (bent := _bent_into_next(context, rig, walk, updated)):
             walk, keeps_later = bent, True
         else:
             messages.append(DROPPED)
@@ -188,11 +189,15 @@ def _ends_alike(steps: tuple[Footprint, ...], before: MotionRecord) -> bool:
     )
 
 
-def _bent_into_next(context: RequestContext, rig: Rig, walk: Walk, end: int) -> Walk | None:
-    """Return a walk that is bent to end in the pose that is keyed on a frame, if it is still sound then."""
-    with timeline.visiting(end, context.armature):
-        theirs = playback.joint_frames(context.armature, rig, np.array([end]))[0]
+def _bent_into_next(context: RequestContext, rig: Rig, walk: Walk, before: MotionRecord) -> Walk | None:
+    """Return a walk that is bent to end as an earlier one is keyed, if it is still sound then.
+
+    The last steps of a walk that led into an action have the start of that action in them, so those are kept too.
+    """
+    first = max(before.end - (keys_in(ACTION_OVERLAP) if before.is_cut else 0), context.start + 1)
+    with timeline.visiting(before.end, context.armature):
+        theirs = playback.joint_frames(context.armature, rig, np.arange(min(first, before.end), before.end + 1))
     try:
-        return blended_into_pose(walk, end - context.start, theirs)
+        return blended_into_poses(walk, before.end - context.start, theirs)
     except PlanError:
         return None

@@ -97,21 +97,24 @@ def _from_legs(pose: Floats, point: Floats) -> Floats:
     return np.asarray(offsets[length(offsets).argmin()])
 
 
-def blended_into_pose(walk: Walk, key: int, pose: Floats) -> Walk:
-    """Return a walk that ends on `key` in a given pose with the same footprints, such as one part way into an action.
+def blended_into_poses(walk: Walk, key: int, poses: Floats) -> Walk:
+    """Return a walk that ends on `key` with some given poses on the same footprints, such as an action's first ones.
 
     Refuse the walk if it then collides.
     """
     keys = np.minimum(np.arange(key + 1), len(walk.motion.frames) - 1)
     walking = replace(walk.motion.part(0, key), frames=walk.motion.frames[keys])
-    walked, wanted = replace(walking, frames=np.array([walking.frames[-1], pose])).local()
-    weights = minimum_jerk(1 - np.arange(key, -1, -1) / min(END_BLEND_TIME / walking.interval, key))[:, None, None]
-    turns = rotations.from_vector(
-        weights * rotations.to_vector(rotations.transposed(walked[..., :3]) @ wanted[..., :3])
-    )
-    local = rotations.frame(walked[..., :3] @ turns, walked[..., 3] + weights * (wanted - walked)[..., 3])
-    frames = with_action_added(walking, Motion.from_local(local, walking.parents, walking.interval).frames)
-    frames[-1] = pose
+    first = key + 1 - len(poses)
+    own, wanted = walking.local(), replace(walking, frames=poses).local()
+    turns = rotations.to_vector(rotations.transposed(own[first:, ..., :3]) @ wanted[..., :3])
+    rows = np.maximum(np.arange(key + 1) - first, 0)
+    weights = minimum_jerk(1 + (np.arange(key + 1) - first) / max(min(END_BLEND_TIME / walking.interval, first), 1))
+    turns, shifts = (weights[:, None, None] * part[rows] for part in (turns, (wanted - own[first:])[..., 3]))
+    local = rotations.frame(own[..., :3] @ rotations.from_vector(turns), own[..., 3] + shifts)
+    frames = Motion.from_local(local, walking.parents, walking.interval).frames
+    feet = compose(walking.frames[:, TOES], compose(inverse(frames[:, TOES]), frames[:, FEET]))
+    frames = _on_tracks(frames, feet, walking)
+    frames[-1] = poses[-1]
     verify_as_walked(walk.start.planning_scene, frames[walk.start.prelude :], "")
     return replace(walk, motion=replace(walking, frames=frames), travel=walk.travel[keys])
 
@@ -128,10 +131,15 @@ def with_action_added(walking: Motion, acting: Floats) -> Floats:
     over_toes = compose(inverse(acting[:, TOES]), acting[:, FEET])
     lifts = compose(over_toes, inverse(over_toes[0]))
     feet = compose(compose(toes, lifts), compose(inverse(toes), feet))
+    return _on_tracks(laid, feet, walking)
+
+
+def _on_tracks(laid: Floats, feet: Floats, walking: Motion) -> Floats:
+    """Return some poses, changed in place, with the feet at (keys, 2, 3, 4) frames and the toes as a walk has them."""
     laid[..., 2, 3] -= _sinking(laid, feet[..., 3], walking)[:, None]
     for side, (foot, toe) in enumerate(zip(FEET, TOES, strict=True)):
         laid[:, whole_leg(foot)] = put_foot(laid[:, whole_leg(foot)], feet[:, side])
-        laid[:, toe, :, :3] = toes[:, side, :, :3]
+        laid[:, toe, :, :3] = walking.frames[:, toe, :, :3]
     return laid
 
 

@@ -18,6 +18,7 @@ from .platforms import PlatformStop, blamed_on_a_mover, is_on, platform_stops
 from .rail_hand import with_hand_on_rails
 from .start import WalkStart, prepare_walk
 from .synthesis import Walk, synthesise_walk
+from .waiting import with_idle_waits
 from .walk_attempts import WalkAttempts
 from .walk_query import WalkQuery
 from .walk_refusals import PlatformMissed, refusal_for_fault
@@ -34,7 +35,7 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     progress.enter("Finding the start", 0.1)
     start = prepare_walk(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
     if not isinstance(walk_query.goal, GivenFootprints):
-        return with_hand_on_rails(_to_goal(start, walk_query, walk_query.goal, progress), progress)
+        return _embellished(_to_goal(start, walk_query, walk_query.goal, progress), walk_query.seed, progress)
     start = start.with_platforms(_stops_stepped_on(start, walk_query.goal))
     scenery = start.planning_scene.world.static
     speed = walk_query.speed or start.walker.speed
@@ -43,11 +44,16 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     )
     result = synthesise_walk(start, footprints, WalkEnding(), speed, None, True, progress)
     if isinstance(result, Walk):
-        return with_hand_on_rails(result, progress)
+        return _embellished(result, walk_query.seed, progress)
     if len(footprints) == INITIAL_FOOTPRINTS:
         raise refusal_for_fault(result)
     index = min(int(np.searchsorted(footprints.lands, result.time / planning_scene.interval)), len(footprints) - 1)
     raise ImpossibleSteps(footprints, {max(index, INITIAL_FOOTPRINTS): f"on the way to it {result.in_words}"})
+
+
+def _embellished(walk: Walk, seed: int, progress: Progress) -> Walk:
+    """Return a verified walk with what it can do without: idling in its waits, and a hand on the rails."""
+    return with_hand_on_rails(with_idle_waits(walk, seed, progress), progress)
 
 
 def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progress: Progress) -> Walk:

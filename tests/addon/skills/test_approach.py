@@ -79,7 +79,17 @@ def test_an_updated_walk_leads_smoothly_into_a_crouch(figure):
     take = api.reach(figure, (-0.2, -2.2, 0.05), approach=True, seed=2)
     api.edit_footprints(figure)[0].location.x += 0.05
     scenes.update()
-    api.update_walk(figure)
-    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]])
+    assert not api.update_walk(figure).messages
+    places = judge.matrices(figure, judge.frames(take))[..., :3, 3]
+    assert np.linalg.norm(np.diff(places, 2, axis=0), axis=-1).max() * 30**2 < 60
+    assert judge.footing(figure, judge.frames(take), [bpy.data.objects["Floor"]])[0] < 0.004
     judge.go(take.frame_end)
     assert judge.gap(figure, (-0.2, -2.2, 0.05)) < 0.005
+
+
+def test_a_walker_with_time_to_spare_does_not_freeze(figure):
+    take = api.walk(figure, (0, -1, 0), arrive=240)
+    at = judge.joints(figure, range(20, 130, 5))
+    assert take.frame_end == 240 and np.ptp(at["foot.L"], axis=0).max() < 0.001
+    assert np.ptp(at["head"], axis=0).max() > 0.015
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]])
