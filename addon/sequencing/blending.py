@@ -275,5 +275,5 @@ def _path(move: Floats, pivot: Floats, shares: Floats) -> Floats:
 def _verify(space: BodySpace | None, world: World, motion: Motion, poses: BonePoses, played: Floats) -> None:
     """Refuse a blend whose joint frames collide as the rig plays them. Without a space, nothing is checked."""
     played = poses.with_object_travel(played)
-    if space and (hit := first_collision(space, world, replace(motion, frames=played), Progress())):
+    if space and (hit := first_collision(space, world, replace(motion, frames=played, contacts=()), Progress())):
         raise playback_check.collision(hit.in_words, hit.where)

@@ -154,5 +154,6 @@ def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Rows]:
 
 
 def _verify(space: BodySpace, world: World, motion: Motion, carried: Floats, played: Floats) -> None:
-    if hit := first_collision(space, world, replace(motion, frames=rotations.compose(carried, played)), Progress()):
+    as_played = replace(motion, frames=rotations.compose(carried, played), contacts=())  # a stiff foot has no toes
+    if hit := first_collision(space, world, as_played, Progress()):
         raise playback_check.collision(f"the {hit.part} hits {hit.struck}", hit.where)

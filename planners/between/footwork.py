@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
-from ..body.contacts import PELVIS, Contact
+from ..body.contacts import PELVIS, Contact, footfalls
 from ..body.stance import FEET, whole_foot
 from ..editing.foot_solver import FootSolver, FootTargets
 from ..editing.footfalls import CONTACT_HEIGHT, ON_GROUND_HEIGHT, SoleTrack
@@ -45,6 +45,15 @@ class Footwork:
     planted: list[int]  # feet that never leave the ground
     stepping: list[int]  # feet that take a planned step
     swings: dict[int, tuple[int, int]]  # for each foot that is not planted, the keys between which it may move
+
+    def stated(self, motion: Motion, step: int = 1) -> Motion:
+        """Return a finished motion with the contacts of these feet. Each of its keys stands for `step` keys here."""
+        keys = step * np.arange(len(motion.frames))
+        stands = np.ones((len(keys), 2), bool)
+        for foot, (first, last) in self.swings.items():
+            stands[:, FEET.index(foot)] = (keys <= first) | (keys >= last)
+        stands &= np.isin(FEET, self.planted + self.stepping)
+        return replace(motion, contacts=footfalls(motion.frames, stands))
 
 
 def plan_footwork(soles: list[SoleTrack], motion: Motion, keys: Mapping[int, list[int]]) -> Footwork:

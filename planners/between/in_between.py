@@ -89,7 +89,7 @@ def plan_between(
             keys = Motion(replanned.frames[::parts], motion.parents, planning_scene.interval)
             is_same = parts == 1 or np.array_equal(replanned.frames, given.frames)
             if is_same or not first_collision(whole, planning_scene.world, keys, progress):
-                return keys, whole
+                return footwork.stated(keys, parts), whole
             needs[-1] = max(2 * steps, 4)  # a straight line between so few keys cuts the corner
     needed = math.ceil(ADVICE_MARGIN * np.median(needs)) + 1
     raise PlanError(

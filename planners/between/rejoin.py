@@ -124,22 +124,23 @@ def plan_rejoin(
             motion = _led_into(motion, theirs)
         motion = replace(motion, frames=with_contacts_met(body.skeleton, motion.frames, body.holds))
         if is_blocked:
-            return motion, None
+            return footwork.stated(motion), None
         # The space has the feet planted, so they are judged by their skin, and may dip as the user's own feet do.
         if (found := first_collision(space, world, motion, progress)) is None:
-            return motion, space
+            return footwork.stated(motion), space
         if hit is None:
             hit = found
             direct = replace(footwork, motion=motion)
     assert hit is not None
     if is_last_attempt and hit.time > direct.motion.duration - timing.CARRY_OVER_SECONDS:
-        return direct.motion, None
+        return direct.stated(direct.motion), None
     if is_last_attempt:
         with unless_refused():
-            return without_collisions(planning_scene, space, direct, 0, np.random.default_rng(seed), progress), space
+            cleared = without_collisions(planning_scene, space, direct, 0, np.random.default_rng(seed), progress)
+            return direct.stated(cleared), space
         space = with_arms_as_deep_as_in(space, theirs[0], frees_buried=True)
         if first_collision(space, world, direct.motion, progress) is None:
-            return direct.motion, space
+            return direct.stated(direct.motion), space
     raise _refusal(hit)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from ..body.kinematics import TOES
 from ..body.stance import FEET
 from ..editing.motion_in_scene import MotionInScene
 from ..errors import PlanError
@@ -16,7 +17,6 @@ from ..locomotion.walk import plan_walk
 from ..locomotion.walk_query import WalkQuery
 from ..manipulation.idle import plan_idle
 from ..manipulation.planning_scene import PlanningScene
-from ..motion.motion import Motion
 from ..progress import Progress
 from ..props.pick import PickQuery
 from ..props.pick_and_place import PickPlaceTask, stance_for
@@ -37,13 +37,14 @@ def from_the_spot(
     the key of the grasp, or None to choose it.
     """
     without_movers = replace(planning_scene, world=replace(planning_scene.world, movers=()))
-    frames = plan_idle(without_movers, len(path) - 1, None, pick.seed, progress).frames
+    idle = plan_idle(without_movers, len(path) - 1, None, pick.seed, progress)
     body = planning_scene.body
-    motion = MotionInScene(body, planning_scene.limits, frames, planning_scene.interval, planning_scene.world)
+    motion = MotionInScene(body, planning_scene.limits, idle.frames, planning_scene.interval, planning_scene.world)
     planned = plan_grasp_in_passing(motion, pick, path, arrive, progress)
-    parents = body.skeleton.parents
-    reach = Motion(planned.frames[: planned.key + 1], parents, motion.interval)
-    lift = Motion(planned.frames[planned.key :][: motion.keys_in(RETURN_TIME) + 1], parents, motion.interval)
+    whole = replace(idle, frames=planned.frames, contacts=tuple(one for one in idle.contacts if one.joint in TOES))
+    reach, lift = whole.part(0, planned.key), whole.part(planned.key, planned.key + motion.keys_in(RETURN_TIME))
+    reach = replace(reach, contacts=reach.contacts + body.holds)
+    lift = replace(lift, contacts=lift.contacts + planned.loaded_body.holds)
     movements = (planning_scene, reach), (replace(scene_after(planning_scene, reach), body=planned.loaded_body), lift)
     return PickPlaceTask(PropTransfer(movements, planned.prop, planned.grip))
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..body.contacts import FLESH_GIVE
+
 TELEPORT_DISTANCE = 0.6  # metres in an adult; what goes further in one key was put there, and did not travel (tuned)
 SOLE_DEPTH = 0.03  # metres in an adult that the skin of a foot or a shin may be sunk where it stands (tuned)
 SEAT_DEPTH = 0.05  # the same for the pelvis and the thighs of a seated body (tuned)
@@ -47,7 +49,7 @@ LENIENT = ScanTolerances(
     teleport=TELEPORT_DISTANCE,
     bulge=0.008,
     overlap=np.inf,
-    self_overlap=0.018,
+    self_overlap=FLESH_GIVE,
     skin_depth=0.004,
     level=0.7,
     is_coarse=True,
