@@ -1,36 +1,78 @@
 """Put Down: carry what is held to a place, set it down and let go."""
 
+from dataclasses import fields, replace
 from functools import partial
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
+from ...planners.arrays import Floats
 from ...planners.body.prop import Prop
 from ...planners.body.roles import SIDE_WORDS
+from ...planners.errors import PlanError
 from ...planners.geometry import queries
 from ...planners.geometry.rotations import Z
 from ...planners.geometry.world import World
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.props.pick_and_place import PickPlaceTask, plan_put_down
 from ...planners.props.placements import SUPPORT_TOLERANCE
+from ...planners.props.regrasp import NeedsRegrasp
 from ...shots.option_types import Thing
-from ...shots.skills import PutDown
+from ...shots.skills import PickUp, PutDown
+from ...shots.traits import SkillThatWalks
 from .. import jobs
 from ..animation import timeline
+from ..results import Take
 from ..scene import props
 from ..scene.capture import target_of
 from ..scene.rig import Rig
 from ..stored import holds, lookup
 from ..stored.motion_records import ReleaseRecord
+from . import pick_up
 from .capturing import standing
 from .context import RequestContext
-from .plans import Plan
+from .plans import Plan, with_fallback
 from .prop_plan import checked_place, plan_of_task, require_still, whole_length
 from .walk_plan import LONGEST, WalkOptions
 
+REGRASPS = "It sets '{}' down and takes it anew, since the grip that it had does not suit the place."
+
 
 def plan(character: Thing, options: PutDown) -> jobs.Request[Plan]:
+    """Plan a put-down. If the grip does not suit the place, the prop is first set down nearby and taken anew."""
+    try:
+        return (yield from _in_present_grip(character, options))
+    except NeedsRegrasp as needed:
+        refusal, spot = needed.refusal, needed.spot
+
+    def refused(_: PlanError) -> jobs.Request[Plan]:
+        raise refusal from None
+
+    return (yield from with_fallback(_with_regrasp(character, options, spot), refused))
+
+
+def _with_regrasp(character: Thing, options: PutDown, spot: Floats) -> jobs.Request[Plan]:
+    """Plan three stages: a put-down on a spot of the planners' space, a pick-up for the place, and the put-down."""
+    context = RequestContext.of(character, options)
+    armature, hold = context.armature, _hold_in(context, options.hand)
+    prop, (side,) = hold.prop, hold.sides
+    with timeline.visiting(context.start, armature):
+        aside = tuple(standing(armature)[0].to_world(spot).tolist())
+    shared = {field.name: getattr(options, field.name) for field in fields(SkillThatWalks)}
+
+    def taken_anew(take: Take) -> jobs.Request[Plan]:
+        again = PickUp(**shared, prop=prop, hand=side, destination=options.target).but(frame=take.frame_end)
+        return replace((yield from pick_up.plan(armature, again)), then=put_in_place)
+
+    def put_in_place(take: Take) -> jobs.Request[Plan]:
+        return _in_present_grip(armature, options.but(hand=side, frame=take.frame_end))
+
+    first = yield from _in_present_grip(armature, options.but(target=aside, align=False))
+    return replace(first, then=taken_anew, messages=(*first.messages, REGRASPS.format(prop.name)))
+
+
+def _in_present_grip(character: Thing, options: PutDown) -> jobs.Request[Plan]:
     """Plan a put-down, in the grip that the character has."""
     context, walking = RequestContext.of(character, options), WalkOptions.of(options)
     hold = _hold_in(context, options.hand)

@@ -33,6 +33,7 @@ from .handles import HandleKind, handle_of
 from .pick import PickQuery
 from .placements import find_placements
 from .put import PlaceQuery
+from .regrasp import NeedsRegrasp, regrasp_spot
 from .task_costs import DestinationPoses
 from .transfer import TRIES, TRIES_PER_STANCE, PropTransfer
 
@@ -110,12 +111,13 @@ def plan_put_down(
     """Plan a put-down on the first spot of the target that works. Raises `PlanError`.
 
     The scene's body must hold the prop. `was_destination` tells whether the grip was chosen for this target.
-    `walk_query` is as for `plan_pick_up`.
+    `walk_query` is as for `plan_pick_up`. The refusal is a `NeedsRegrasp` if another grip may do.
     """
-    refusals, budget = [], AttemptBudget()
+    refusals, budget, first = [], AttemptBudget(), None
     for placements in find_placements(
         planning_scene.world.static, prop, target, _standing_point(planning_scene), planning_scene.body.skeleton.size
     ):
+        first = first or placements
         put = PlaceQuery(prop, grip, placements, walk_query.seed, budget=budget, was_destination=was_destination)
         good_facings = None
         if len(grip.hand_grips) > 1:
@@ -141,7 +143,15 @@ def plan_put_down(
             refusals.append(refusal)
             if budget.is_spent or _is_stuck_at_start(planning_scene, refusal, placements.spot):
                 break
-    raise refusals[0]
+    refusal = refusals[0]
+    # A walk that finds no way, a fixed time and a second hand are not helped by taking the prop anew.
+    has_tried = bool(budget.refusals) or refusal.status == "goal_blocked"
+    may_help = has_tried and not isinstance(refusal, Infeasible) and len(grip.hand_grips) == 1
+    if first and may_help and may_walk and not was_destination and walk_query.keys is None:
+        spot = regrasp_spot(planning_scene, prop, grip, first, _standing_point(planning_scene), progress)
+        if spot is not None:
+            raise NeedsRegrasp(refusal, spot)
+    raise refusal
 
 
 def _is_stuck_at_start(planning_scene: PlanningScene, refusal: PlanError, spot: Floats) -> bool:

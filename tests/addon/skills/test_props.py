@@ -10,6 +10,7 @@ import scenes
 from handling import SHELF, UPPER_SHELF, assert_moved, can
 
 from waypose import api
+from waypose.addon.stored import holds
 
 FINGERS = ("index", "middle", "ring", "little")
 
@@ -142,13 +143,21 @@ def test_grips_are_stepped_through_or_set_with_an_empty(figure):
     assert hand[1, 1] < -0.95 and abs(hand[2, 3] - 0.87) < 0.02
 
 
-def test_a_grip_suits_its_destination_or_the_refusal_names_one_that_would(figure):
+def test_a_grip_suits_its_destination_or_the_prop_is_taken_anew(figure):
     prop, place = can((-0.1, -0.45, 0), height=0.11), (0.6, -0.52, 1.0)
     cubby = [scenes.box("Cubby", (0.35, -0.8, z), (0.85, -0.42, z + 0.02)) for z in (0.98, 1.15)]
     top = scenes.add("Grip", location=(-0.1, -0.44, 0.135))
     api.pick_up(figure, prop, hand="R", grip=top)
-    text = str(judge.refusal(api.put_down, figure, place))
+    text = str(judge.refusal(api.put_down, figure, place, approach=False))
     assert "Cubby" in text and "from the side would fit" in text
+    put = api.put_down(figure, place)
+    first, second = holds.of(figure)
+    assert put.frame_start < first.release < second.grasp < second.release == put.events["release"]
+    assert np.ptp(handling.path(prop, [first.release, second.grasp]), axis=0).max() < 2e-4
+    assert handling.slip(figure, "R", prop, second.grasp, put.events["release"]) < 0.002
+    assert np.linalg.norm(handling.base(prop, put.frame_end) - place) < 0.003 and "anew" in put.messages[0]
+    api.clear(figure)
+    assert not holds.of(figure) and handling.base(prop, put.frame_end)[2] == pytest.approx(0, abs=1e-4)
     pick = api.pick_up(figure, prop, hand="R", destination=place, frame=1)
     assert_moved(figure, "R", prop, pick, api.put_down(figure, place), place, cubby)
 
