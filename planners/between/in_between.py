@@ -13,6 +13,7 @@ from ..body.space import BodySpace
 from ..body.stance import FEET, SOLES, whole_leg
 from ..editing.footfalls import soles_of, soles_on_level
 from ..editing.motion_in_scene import MotionInScene
+from ..editing.plan_fixer import PLAN_ATTEMPTS, PlanSetting
 from ..errors import PlanError
 from ..geometry import rotations
 from ..manipulation.planning_scene import PlanningScene
@@ -20,11 +21,9 @@ from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .detour import checking_only
 from .discontinuities import without_jumps
 from .footwork import Footwork, plan_footwork
 from .key_poses import SNAG_DEPTH, resting_space
-from .replanning import CollisionReplanner
 from .support import is_under
 
 MIN_INTERVALS = 24  # intervals over which a motion is planned, however few frames it has (tuned)
@@ -139,16 +138,17 @@ def without_collisions(
     motion = footwork.motion
     joints = np.arange(motion.frames.shape[1])
     allowed = int(MAX_REPLANS + REPLANS_PER_SECOND * motion.duration)
-    for space in (checking_only(whole, (joints > 0) & (joints < UPPER_BODY)), whole):
+    for space in (whole.checking_only((joints > 0) & (joints < UPPER_BODY)), whole):
         while hit := first_collision(space, planning_scene.world, motion, progress):
             progress.enter(f"Finding a way for the {hit.part}", 0.4)
             if any(mover.name == hit.obstacle for mover in world.movers):
                 world = world.with_mover_frozen(str(hit.obstacle), np.add(hit.time, (0, 0.1, 0.2)).tolist())
             among = whole if world.static.tree is whole.tree else whole.with_scenery(world.static.tree)
-            replanner = CollisionReplanner(
-                among, world.static, footwork.swings, planning_scene.path_planner, rng, progress
-            )
-            if not (allowed := allowed - 1) or (replanned := replanner.replan(motion, hit)) is None:
+            search = planning_scene.path_planner.find_detour
+            setting = PlanSetting(among, world.static, planning_scene.limits, footwork.swings, search)
+            allowed -= 1
+            replanned = setting.without_collision(motion, hit, len(PLAN_ATTEMPTS), rng, progress) if allowed else None
+            if replanned is None:
                 raise _refusal(whole, hit, frame + round(hit.time / planning_scene.interval), footwork)
             motion = replanned
     return motion

@@ -9,7 +9,7 @@ blend*, which is 1 at the start and 0 at every goal. So any start pose lies in t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -95,29 +95,17 @@ def table(values: dict[str, float], side: str = "") -> Floats:
     )
 
 
-def interpolate_rows(rows: Floats, shares: Floats) -> Floats:
-    """Interpolate linearly, at some shares, in a table whose rows are evenly spread from 0 to 1."""
-    places = shares * (len(rows) - 1)
-    firsts = places.astype(int).clip(0, len(rows) - 2)
-    return rows[firsts] + (places - firsts)[:, None] * (rows[firsts + 1] - rows[firsts])
-
-
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """The map `channels = q @ matrix + offset`, and the convex region in which a posture q must lie.
-
-    In a space along a given motion, the start blend has a second job. It is the share of the motion's time that is
-    left, and it selects the row of `base_motion` that is added to the channels.
-    """
+    """The map `channels = q @ matrix + offset`, and the convex region in which a posture q must lie."""
 
     matrix: Floats  # (dimensions, channels)
     offset: Floats  # (channels,)
-    given: Floats  # (n, dimensions): the start posture alone, or every posture of the given motion
+    given: Floats  # (n, dimensions): the start posture, and any others that the limits must admit
     bounds: Floats  # (2, dimensions)
     ellipse_axes: Ints  # (ellipses, 2): the two coordinates that each elliptical limit couples
     ellipses: Floats  # (ellipses, 4): the centre and the radii
     lever_arms: Floats  # (dimensions,): about how many metres this body's skin moves for a unit of each coordinate
-    base_motion: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels), or empty
 
     @cached_property
     def start(self) -> Floats:
@@ -126,10 +114,7 @@ class Coordinates:
 
     def channels(self, q: Floats) -> Floats:
         """Return the (..., channels) values of (..., dimensions) postures."""
-        flat = q.reshape(-1, q.shape[-1])
-        channels = flat @ self.matrix + self.offset
-        if len(self.base_motion):
-            channels += interpolate_rows(self.base_motion, 1 - flat[:, START_BLEND])
+        channels = q.reshape(-1, q.shape[-1]) @ self.matrix + self.offset
         return channels.reshape(*q.shape[:-1], len(self.offset))
 
     def ellipse_radii(self, q: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The configuration space of a character who keeps both feet planted, or who follows a given motion."""
+"""The configuration space of a character who keeps both feet planted."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..compiled import unchecked
 from ..geometry import queries, rotations
 from ..geometry.tree import TriangleTree
@@ -18,7 +18,7 @@ from .collision import AllowedContacts, Proximities, find_proximities
 from .contacts import FLESH_GIVE, PELVIS, Contact, planted_joints, standing, supports, touched_part, touching_part
 from .coordinates import Coordinates, build_coordinates, couplings
 from .foot import greatest_heel_lift
-from .kinematics import ANGLES, KNEE, THIGHS, pose
+from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
 from .load import constraint_errors
 from .roles import ARM, SIDES
@@ -172,6 +172,18 @@ class BodySpace:
             body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None], self.stance_contacts
         )
 
+    def checking_only(self, joints: Bools) -> "BodySpace":
+        """Return this space with only the joints of a mask able to collide.
+
+        If the mask has only legs, they are not checked against the upper body: an arm must avoid a leg, and not the
+        other way round.
+        """
+        _, links, pairs = self.body.spheres
+        ends, allowed = links[pairs, 0], self.allowed_contacts
+        kept = joints[ends].any(axis=1) & (joints[UPPER_BODY:].any() | (ends < UPPER_BODY).all(axis=1))
+        gaps = np.where(kept, allowed.pair_gaps, -1e3)
+        return replace(self, allowed_contacts=allowed._replace(unchecked=allowed.unchecked | ~joints, pair_gaps=gaps))
+
     def with_contacts(self, contacts: tuple[Contact, ...]) -> "BodySpace":
         """Return this space for verifying a motion in which other contacts last, such as none in a walk."""
         allowed_contacts = self.allowed_contacts._replace(unchecked=planted_joints(contacts, len(self.start_frames)))
@@ -237,7 +249,6 @@ class BodySpace:
             entries,
             coordinates.matrix[coordinates.matrix != 0],
             coordinates.offset,
-            coordinates.base_motion,
             coordinates.bounds,
             coordinates.ellipse_axes,
             coordinates.ellipses,

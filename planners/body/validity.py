@@ -6,7 +6,6 @@ from ..arrays import Floats, Ints
 from ..compiled import inner, kernel
 from ..geometry.tree import TriangleTree
 from .collision import AllowedContacts, PoseSweep, hits_itself, hits_scenery
-from .coordinates import START_BLEND
 from .kinematics import Linkage, pose_one
 from .sphere_tree import SphereTree
 
@@ -17,14 +16,13 @@ STRIDES_BEFORE_GROWING = 3  # strides that are taken after a sweep has failed, b
 class ValidityLimits(NamedTuple):
     """All that a valid posture must satisfy besides being free of collisions, as arrays for the kernel.
 
-    The first seven fields come from `Coordinates`, and the next two from `Balance`. The legs' angles are not
+    The first six fields come from `Coordinates`, and the next two from `Balance`. The legs' angles are not
     coordinates, so they are limited through the directions of their bones.
     """
 
     entries: Ints  # (n, 2): the coordinate and the channel of each entry of the matrix that is not zero
     values: Floats  # (n,): the value of each of those entries
     offset: Floats
-    base_motion: Floats
     bounds: Floats
     ellipse_axes: Ints
     ellipses: Floats
@@ -96,17 +94,11 @@ def _set_channels(limits: ValidityLimits, start: Floats, end: Floats, share: flo
 
     This is the compiled counterpart of `Coordinates.channels`.
     """
-    base_motion = limits.base_motion
     for i in range(len(channels)):
         channels[i] = limits.offset[i]
     for entry in range(len(limits.values)):
         i = limits.entries[entry, 0]
         channels[limits.entries[entry, 1]] += limits.values[entry] * (start[i] + (end[i] - start[i]) * share)
-    if len(base_motion):
-        place = (1 - start[START_BLEND] - (end[START_BLEND] - start[START_BLEND]) * share) * (len(base_motion) - 1)
-        first = max(0, min(int(place), len(base_motion) - 2))
-        for i in range(len(channels)):
-            channels[i] += base_motion[first, i] + (place - first) * (base_motion[first + 1, i] - base_motion[first, i])
 
 
 @kernel

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from ..arrays import Floats
 from ..body.kinematics import TOES
-from ..body.roles import LIMBS
+from ..body.roles import LIMBS, SIDES
 from ..body.stance import FEET
 from ..motion import timing
 from ..progress import Progress
@@ -25,6 +26,7 @@ ATTEMPTS = (
     AttemptSettings(scope=1, lead=0.6, samples=160, radius=0.7),
     AttemptSettings(scope=2, lead=1.3, samples=240, radius=0.9),
 )
+DUCKING = AttemptSettings(scope=-1, lead=1.0, samples=40, radius=1.1)  # tried first for a head that hits hard (tuned)
 MERGE_TIME = 0.5  # seconds in an adult; faults that are this close in time are fixed together (tuned)
 LONGEST_SPAN = 4.0  # seconds in an adult that are fixed in one piece (tuned)
 SHALLOW_DEPTH = 0.025  # metres in an adult; a deeper contact's normal does not show the way out (tuned)
@@ -50,6 +52,8 @@ class CollisionFixer:
     attempts: Sequence[AttemptSettings] = ATTEMPTS
     _faults: list[Fault] = field(default_factory=list)
     _failed: set[tuple[str, int, int, bytes]] = field(default_factory=set)
+
+    accepted_abruptness: ClassVar[float] = 1.0  # later attempts are tried if a result is more abrupt than this
 
     def run(self) -> tuple[Floats, list[Fault]]:
         """Return the corrected (keys, joints, 3, 4) frames, and the wanted collisions that remain in them."""
@@ -109,9 +113,9 @@ class CollisionFixer:
         ]
         if self.must_fix_all and len(faults) < len(self._faults_of(limb, first, last)):
             return False
-        if faults and self._fix_together(limb, faults):
+        if faults and self.fix(limb, faults):
             return True
-        return len(faults) > 1 and not self.must_fix_all and sum(self._fix_together(limb, [one]) for one in faults) > 0
+        return len(faults) > 1 and not self.must_fix_all and sum(self.fix(limb, [one]) for one in faults) > 0
 
     def _is_pinned(self, fault: Fault) -> bool:
         """Tell whether a fault is of a hand or a foot that enters an obstacle on a key on which it is pinned."""
@@ -136,25 +140,30 @@ class CollisionFixer:
             <= other.last + self.motion.keys_in(MERGE_TIME)
         )
 
-    def _fix_together(self, limb: str, faults: list[Fault]) -> bool:
+    def fix(self, limb: str, faults: list[Fault]) -> bool:
         """Try the attempts in turn on some faults, keep the least abrupt result, and tell whether there was one."""
         motion = self.motion
         first = min(fault.first for fault in faults)
         last = max(fault.last for fault in faults)
         if (signature := (limb, first, last, motion.frames[[first, last]].tobytes())) in self._failed:
             return False
-        is_shallow = all(fault.obstacle is None or fault.amount < SHALLOW_DEPTH * motion.size for fault in faults)
+        is_shallow = all(map(self._is_shallow, faults))
         best: tuple[float, int, Floats] | None = None
-        for number, attempt in enumerate(self.attempts):
+        ducking = self._ducked_under(limb, faults)
+        attempts = list(enumerate(self.attempts))
+        if ducking and not is_shallow:
+            attempts.insert(0, (len(attempts), DUCKING))
+        for number, attempt in attempts:
             groups = self._free_groups(limb, attempt.scope)
             if attempt.scope == 1 and len(groups) == 1:
                 continue
             if attempt.samples or is_shallow or attempt.scope or self._attempt.pins(limb, first, last, False):
+                own = ducking if ducking and "duck" in groups else faults
                 rng = np.random.default_rng([self.seed, first, number])
-                for start, frames in self._attempt.solutions(limb, faults, groups, attempt, rng):
+                for start, frames in self._attempt.solutions(limb, own, groups, attempt, rng):
                     abruptness = _abruptness(motion.frames[start : start + len(frames)], frames, motion.interval)
                     best = (abruptness, start, frames) if best is None or abruptness < best[0] else best
-                if best and best[0] <= 1:
+                if best and best[0] <= self.accepted_abruptness:
                     break
         if best is None:
             self._failed.add(signature)
@@ -162,19 +171,49 @@ class CollisionFixer:
         self._adopt(*best[1:])
         return True
 
+    def _is_shallow(self, fault: Fault) -> bool:
+        """Tell whether a fault's contacts show the way out, so that the limb may only need to be pushed."""
+        return fault.obstacle is None or fault.amount < SHALLOW_DEPTH * self.motion.size
+
+    @property
+    def _may_duck(self) -> bool:
+        return {"spine", "leg.L", "leg.R"} <= set(self.limbs)
+
+    def _ducked_under(self, limb: str, faults: list[Fault]) -> list[Fault]:
+        """Return the faults of the head and the trunk that one duck should remove, or none if the head is not hit."""
+        first, last = min(fault.first for fault in faults), max(fault.last for fault in faults)
+        obstacles = {fault.obstacle for fault in faults} - {None}
+        if not (self._may_duck and limb in ("head", "spine") and obstacles):
+            return []
+        other = self._faults_of("head" if limb == "spine" else "spine", first, last)
+        other = [fault for fault in other if fault.obstacle in obstacles]
+        return faults + other if limb == "head" or other else []
+
     def _free_groups(self, limb: str, scope: int) -> list[str]:
-        """Return the groups of coordinates that an attempt frees for a limb, as `OffsetLayer.of` names them."""
+        """Return the groups of coordinates that an attempt frees for a limb, as `OffsetLayer.of` names them.
+
+        Scope 0 frees the limb, 1 also the spine and the clavicle, and 2 also a duck if the trunk is hit. Scope 3 frees
+        all but the legs, and -1 only a duck.
+        """
         kind, _, side = limb.partition(".")
+        duck = ["duck", *(f"steady.{one}" for one in ("head", "arm.L", "arm.R") if one in self.limbs)]
+        if scope < 0:
+            return duck
+        if kind != "leg" and scope > 2:
+            return [
+                *(f"{part}.{side}" for side in SIDES for part in ("arm", "clavicle")),
+                "head",
+                "spine",
+                "sway",
+                *duck,
+            ]
         held = self.motion.body.load_in(side) if kind == "arm" else None
-        groups = [f"arm.{side}" for side in held.sides] if held else [limb]
+        groups = [f"arm.{side}" for side in held.sides] if held else ["sway" if kind == "hips" else limb]
         if kind == "arm" and scope > 0:
             groups.append(f"clavicle.{side}")
-        if kind in ("arm", "head") and scope > 0 and "spine" in self.limbs:
+        if kind in ("arm", "head", "hips") and scope > 0 and "spine" in self.limbs:
             groups.append("spine")
-        may_duck = kind in ("head", "spine") and {"spine", "leg.L", "leg.R"} <= set(self.limbs)
-        if may_duck and scope > 1:
-            groups.append("pelvis")
-        return groups
+        return groups + duck if kind in ("head", "spine", "hips") and self._may_duck and scope > 1 else groups
 
     def _adopt(self, first: int, frames: Floats) -> None:
         """Put corrected frames into the motion from the key `first` on, and find the faults of that stretch again."""

@@ -4,27 +4,29 @@ The attempt lays an offset layer over the stretch, searches it for a rough way r
 from that, and checks the result.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Bools, Floats, runs
-from ..body import load
 from ..body.contacts import Contact
 from ..body.roles import SIDES
 from ..body.stance import FEET
 from ..geometry.rotations import length
+from ..motion.contact_ik import with_contacts_met
+from ..motion.motion import Motion
+from ..motion.slips import first_slip
 from ..progress import Progress
 from .escapes import sample_escapes
 from .footfalls import CONTACT_HEIGHT, SoleTrack
 from .motion_in_scene import Fault, IntendedContact, MotionInScene
-from .offset_layer import OffsetLayer, keeps_feet, with_joint_at
-from .offset_optimiser import JointGoal, OffsetOptimiser
+from .offset_layer import OffsetLayer, keeps_feet
+from .offset_optimiser import JointGoal, OffsetOptimiser, SplineSettings
 from .penetration import RESTING_SPEED, penetrations
 from .proximity_query import ProximityQuery
-from .required_clearance import RequiredClearance
+from .required_clearance import Clearance, RequiredClearance
 from .timed_search import search_offsets
 
 FAULT_PADDING = 0.12  # seconds in an adult by which a fault is taken to last longer at each end (tuned)
@@ -36,7 +38,7 @@ PIN_TOLERANCE = 0.005  # metres in an adult from which a pinned joint is too far
 class AttemptSettings(NamedTuple):
     """How much one attempt may change, and how hard it searches."""
 
-    scope: int  # 0 frees the limb, 1 also the spine and the clavicle, and 2 also the pelvis if the trunk is hit
+    scope: int  # how much of the body is freed, as `CollisionFixer._free_groups` says
     lead: float  # seconds in an adult before and after the fault, over which the motion may change
     samples: int  # samples in each round of the search for escapes; with none, the limb is only pushed out
     radius: float  # metres in an adult by which an escape may move the skin
@@ -60,51 +62,86 @@ class RepairAttempt:
         """
         motion = self.motion
         lead = motion.keys_in(attempt.lead)
-        padding = motion.keys_in(FAULT_PADDING)
-        low = min(fault.first for fault in faults)
-        high = max(fault.last for fault in faults)
-        first = max(low - lead, 0)
-        last = min(high + lead, motion.last)
+        low, high = _extent(faults)
+        moved = OffsetLayer.of(motion, np.arange(2.0), groups).moved
+        first, last = self._stretch(limb, faults, moved, lead)
         ends = self.free_ends[0] and low < lead / 2, self.free_ends[1] and motion.last - high < lead / 2
-        moved = OffsetLayer.of(motion, np.arange(first, first + 2.0), groups).moved
         proximity = ProximityQuery(motion, first, last, moved, attempt.radius * motion.size)
-        layer = OffsetLayer.of(motion, proximity.moments, groups)
-        targets = [fault.as_contact(motion.limbs, padding) for fault in faults]
+        layer = OffsetLayer.of(motion, self._moments(proximity, faults), groups)
         ignored = [contact for contact in motion.intended if contact.first <= last and contact.last >= first]
-        ignored += self._other_faults(targets, first, last)
-        clearance = RequiredClearance.of(layer, proximity, targets, ignored)
+        ignored += self._other_faults(faults, first, last)
+        clearance = self._clearance(layer, proximity, faults, ignored)
         pins = self.pins(limb, first, last, attempt.scope < 2, faults)
         given = motion.at(layer.keys)
         pins = [pin for pin in pins if moved[pin.joint]]
-        goals = [JointGoal(pin.joint, given[:, pin.joint], PIN_WEIGHT * _during(layer.keys, pin)) for pin in pins]
+        goals = [JointGoal(pin.joint, given[:, pin.joint], PIN_WEIGHT * pin.during(layer.keys)) for pin in pins]
         guess = None
         if attempt.samples:
-            is_fixed = np.any([0 * layer.keys, *(goal.weights for goal in goals)], axis=0)
-            is_fixed[[0, -1]] |= np.logical_not(ends)
-            # An arm that is held out of the way meets the same thing a little earlier or later.
-            around = motion.keys_in(PADDING_PER_METRE * attempt.radius)
-            is_tight = (low - around <= layer.keys) & (layer.keys <= high + around)
-            escapes = sample_escapes(
-                clearance, np.flatnonzero(is_tight), attempt.samples, attempt.radius, rng, self.progress
-            )
-            guess = search_offsets(clearance, escapes, is_fixed, is_tight, self.progress)
+            guess = self._search(clearance, faults, goals, ends, attempt, rng)
             if guess is None and not (goals and attempt.scope):  # a pinned hand may leave its elbow some freedom
                 return
-        corrected = layer.applied(OffsetOptimiser(layer, ends, goals, clearance).solve(guess, self.progress))
-        if (frames := self._with_constraints_met(corrected, first, pins)) is None:
-            return
+        offsets = OffsetOptimiser(layer, ends, goals, clearance, self._spline(layer)).solve(guess, self.progress)
+        frames = self._with_constraints_met(layer.applied(offsets), first, pins)
+        if frames is not None and self._is_clear(first, frames, moved, ignored):
+            yield first, frames
+
+    def _stretch(self, limb: str, faults: list[Fault], moved: Bools, lead: int) -> tuple[int, int]:
+        """Return the first and the last key that may change, which are `lead` keys from the faults."""
+        low, high = _extent(faults)
+        return max(low - lead, 0), min(high + lead, self.motion.last)
+
+    def _moments(self, proximity: ProximityQuery, faults: list[Fault]) -> Floats:
+        """Return the fractional keys at which a stretch is corrected."""
+        return proximity.moments
+
+    def _clearance(
+        self, layer: OffsetLayer, proximity: ProximityQuery, faults: list[Fault], ignored: Sequence[IntendedContact]
+    ) -> Clearance:
+        """Return the gaps that a layer must keep."""
+        return RequiredClearance.of(layer, proximity, self._padded(faults), ignored)
+
+    def _spline(self, layer: OffsetLayer) -> SplineSettings:
+        """Return the settings of the spline that is laid on a layer."""
+        return SplineSettings()
+
+    def _search(
+        self,
+        clearance: Clearance,
+        faults: list[Fault],
+        goals: list[JointGoal],
+        ends: tuple[bool, bool],
+        attempt: AttemptSettings,
+        rng: np.random.Generator,
+    ) -> Floats | None:
+        """Return rough (moments, offsets) that go round the faults, or None. `ends` tells which ends are free."""
+        keys, (low, high) = clearance.layer.keys, _extent(faults)
+        is_fixed = np.any([0 * keys, *(goal.weights for goal in goals)], axis=0)
+        is_fixed[[0, -1]] |= np.logical_not(ends)
+        # An arm that is held out of the way meets the same thing a little earlier or later.
+        around = self.motion.keys_in(PADDING_PER_METRE * attempt.radius)
+        is_tight = (low - around <= keys) & (keys <= high + around)
+        tight = np.flatnonzero(is_tight)
+        escapes = sample_escapes(clearance, tight, attempt.samples, attempt.radius, rng, self.progress)
+        return search_offsets(clearance, escapes, is_fixed, is_tight, self.progress)
+
+    def _is_clear(self, first: int, frames: Floats, moved: Bools, ignored: Sequence[IntendedContact]) -> bool:
+        """Tell whether the `moved` joints hit nothing if the motion has some frames from the key `first` on."""
+        motion, last = self.motion, first + len(frames) - 1
         before = motion.frames[first : last + 1].copy()
         motion.frames[first : last + 1] = frames
         try:
             watched = moved | moved[0]
-            left = penetrations(replace(motion, intended=tuple(ignored)), first, last, watched, self.progress)
+            return not penetrations(replace(motion, intended=tuple(ignored)), first, last, watched, self.progress)
         finally:
             motion.frames[first : last + 1] = before
-        if not left:
-            yield first, frames
 
-    def _other_faults(self, targets: list[IntendedContact], first: int, last: int) -> Iterator[IntendedContact]:
-        """Yield, as contacts to ignore, the faults between two keys that this attempt is not meant to remove."""
+    def _padded(self, faults: list[Fault]) -> list[IntendedContact]:
+        """Return some faults as contacts of their whole limbs, which last a little longer."""
+        return [fault.as_contact(self.motion.limbs, self.motion.keys_in(FAULT_PADDING)) for fault in faults]
+
+    def _other_faults(self, faults: list[Fault], first: int, last: int) -> Iterable[IntendedContact]:
+        """Yield, as contacts to ignore, the faults between two keys other than those that are to be removed."""
+        targets = self._padded(faults)
         for fault in self.faults:
             if fault.first <= last and fault.last >= first:
                 contact = fault.as_contact(self.motion.limbs, self.motion.keys_in(FAULT_PADDING))
@@ -153,20 +190,21 @@ class RepairAttempt:
         keys = first + np.arange(len(frames))
         given = motion.frames[keys]
         is_changed = (frames != motion.frames[keys]).any(axis=(1, 2, 3))
-        for pin in pins:
-            if (own := _during(keys, pin) & is_changed).any():
-                if length((frames - given)[own, pin.joint, :, 3]).max() > PIN_TOLERANCE * motion.size:
-                    return None
-                frames[own] = with_joint_at(motion, frames[own], pin.joint, given[own, pin.joint])
-        skeleton, loads = motion.body.skeleton, motion.body.loads
-        frames[is_changed] = (
-            load.with_closed_chains(skeleton, loads, frames[is_changed]) if is_changed.any() else frames[:0]
-        )
-        return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, motion.size) else None
+        skeleton, holds = motion.body.skeleton, motion.body.holds
+        changed, when = frames[is_changed], keys[is_changed]
+        pins = [pin.placed_as_in(motion.frames) for pin in pins]
+        if any((pin.misses(changed, when)[pin.during(when)] > PIN_TOLERANCE * motion.size).any() for pin in pins):
+            return None
+        if len(when):
+            frames[is_changed] = with_contacts_met(skeleton, changed, [*pins, *holds], when)
+        slips = (first_slip(skeleton, Motion(one, skeleton.parents, motion.interval, holds)) for one in (frames, given))
+        is_held = next(slips) is None or next(slips) is not None  # a hold that slipped already is not this edit's fault
+        return frames if is_held and keeps_feet(given, frames, motion.size) else None
 
 
-def _during(keys: Floats, span: Contact | IntendedContact) -> Bools:
-    return (span.first <= keys) & (keys <= span.last)
+def _extent(faults: list[Fault]) -> tuple[int, int]:
+    """Return the first and the last key of some faults."""
+    return min(fault.first for fault in faults), max(fault.last for fault in faults)
 
 
 def _is_alike(a: IntendedContact, b: IntendedContact) -> bool:

@@ -4,6 +4,7 @@ They must keep a small margin, but no more than they had wherever that was no fa
 needs no special case, and zero offsets are a solution everywhere but at the faults.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,10 +23,33 @@ BATCH = 300  # poses that are checked at once (tuned)
 
 
 @dataclass(frozen=True, eq=False)
-class RequiredClearance:
-    """The gaps that each joint of a layer must keep at each moment, and the test of poses against them."""
+class Clearance(ABC):
+    """The test of a layer's poses against the gaps that they must keep."""
 
     layer: OffsetLayer
+
+    @abstractmethod
+    def margins(self, moments: Ints, frames: Floats, ahead: float = 0.0) -> tuple[NearContacts, Floats]:
+        """Return the near contacts of some poses, and the metres by which each exceeds its required clearance.
+
+        A contact is near if it has under about `ahead` metres to spare.
+        """
+
+    def shortfalls(self, moments: Ints, offsets: Floats) -> tuple[Floats, Floats]:
+        """Return for each pose the most metres of clearance that any contact lacks, and the sum over its contacts."""
+        most, total = np.zeros((2, len(moments)))
+        for some in (slice(first, first + BATCH) for first in range(0, len(moments), BATCH)):
+            near, margins = self.margins(moments[some], self.layer.posed(moments[some], offsets[some]))
+            shortfalls = np.maximum(-margins, 0) * np.where(near.other >= 0, SELF_WEIGHT, 1)
+            np.maximum.at(most[some], near.pose, shortfalls)
+            np.add.at(total[some], near.pose, shortfalls)
+        return most, total
+
+
+@dataclass(frozen=True, eq=False)
+class RequiredClearance(Clearance):
+    """The gaps that each joint of a layer must keep at each moment of the user's own animation."""
+
     proximity: ProximityQuery
     wanted: Floats  # (moments, joints, 2): metres to keep from the scenery and from the body
     ignored: Sequence[IntendedContact]
@@ -53,23 +77,9 @@ class RequiredClearance:
         return cls(layer, proximity, wanted, ignored)
 
     def margins(self, moments: Ints, frames: Floats, ahead: float = 0.0) -> tuple[NearContacts, Floats]:
-        """Return the near contacts of some poses, and the metres by which each exceeds its required clearance.
-
-        A contact is near if it has under about `ahead` metres to spare.
-        """
         keys, size = self.layer.keys[moments], self.layer.motion.size
         near = self.proximity.contacts(
             keys, frames, SCENERY_CLEARANCE * size + ahead, SELF_CLEARANCE * size + ahead / 2
         )
         near = near.only(~near.are_among(self.ignored, keys))
         return near, near.gap - self.wanted[moments[near.pose], near.joint, (near.other >= 0).astype(int)]
-
-    def shortfalls(self, moments: Ints, offsets: Floats) -> tuple[Floats, Floats]:
-        """Return for each pose the most metres of clearance that any contact lacks, and the sum over its contacts."""
-        most, total = np.zeros((2, len(moments)))
-        for some in (slice(first, first + BATCH) for first in range(0, len(moments), BATCH)):
-            near, margins = self.margins(moments[some], self.layer.posed(moments[some], offsets[some]))
-            shortfalls = np.maximum(-margins, 0) * np.where(near.other >= 0, SELF_WEIGHT, 1)
-            np.maximum.at(most[some], near.pose, shortfalls)
-            np.add.at(total[some], near.pose, shortfalls)
-        return most, total

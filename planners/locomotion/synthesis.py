@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..between.detour import checking_only
-from ..between.replanning import CollisionReplanner
 from ..body.bones import with_descendants
 from ..body.contacts import footfalls
 from ..body.crowding import with_stiff_arms_brushing
@@ -15,11 +13,11 @@ from ..body.roles import SIDE_WORDS, SIDES
 from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..body.stiff_limbs import stiffened
+from ..editing.plan_fixer import PlanSetting
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
 from ..manipulation.planning_scene import PlanningScene, as_keyed, verify_in
-from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 from ..motion.slips import first_slip
 from ..motion.verify import Collision, first_collision
@@ -32,6 +30,8 @@ from .start import WalkStart, walking_space, with_floor
 from .upper_body_avoidance import avoid_obstacles
 
 MAX_REPLANS = 6  # collisions in one walk that are replanned before the walk fails (tuned)
+QUICK_ATTEMPTS = 2  # of the collision fixer's attempts, those that free the colliding limb alone
+THOROUGH_ATTEMPTS = 4  # those that are tried once other footprints have failed at the same place (tuned)
 MAX_ANKLE_ERROR = 0.012  # metres in an adult by which an ankle may miss its track (tuned)
 MAX_KNEE_BEND = np.radians(152)  # radians (tuned)
 MAX_WALKING_ACCELERATION = 82.0  # m/s² of a joint; captured walks have up to 81
@@ -72,7 +72,7 @@ def synthesise_walk(
     """Return the verified walk on some footprints, or the first fault that could not be removed.
 
     If `keys` is given, the walk is cut or its last pose is held to end on that key. A collision of an arm or of the
-    trunk that the avoidance offsets leave is replanned in the body's space. With `replan_legs`, a leg's collision is
+    trunk that the avoidance offsets leave goes to the collision fixer. With `replan_legs`, a leg's collision does
     too, and each gets more attempts.
     """
     progress.enter("Making the body", 0.7)
@@ -109,7 +109,8 @@ def synthesise_walk(
         if is_mover or not replans_left or start.may_relax(hit) or (is_leg and not replan_legs):
             return hit
         progress.enter(f"Finding a way for the {hit.part}", 0.8)
-        if (better := replan_collision(start, gait, motion, hit, 3 if replan_legs else 1, rng, progress)) is None:
+        tries = THOROUGH_ATTEMPTS if replan_legs else QUICK_ATTEMPTS
+        if (better := replan_collision(start, gait, motion, hit, tries, rng, progress)) is None:
             return hit
         motion = better
         replans_left = replans_left - 1
@@ -143,12 +144,12 @@ def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, pro
     holding = [side for load in space.body.loads for side in load.sides]
     played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding, may_touch=False), contacts=())
     joints = np.arange(len(skeleton.names))
-    if hit := first_collision(checking_only(space, np.isin(joints, range(1, UPPER_BODY))), world, played, progress):
+    if hit := first_collision(space.checking_only(np.isin(joints, range(1, UPPER_BODY))), world, played, progress):
         return hit
     if not set(skeleton.named("hand")) & set(skeleton.stiff_joints):
-        return first_collision(checking_only(space, joints >= UPPER_BODY), world, played, progress)
+        return first_collision(space.checking_only(joints >= UPPER_BODY), world, played, progress)
     shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES if side not in holding]
-    arms = checking_only(space, with_descendants(np.isin(joints, shoulders), skeleton.parents))
+    arms = space.checking_only(with_descendants(np.isin(joints, shoulders), skeleton.parents))
     _, links, pairs = space.body.spheres
     gaps = with_stiff_arms_brushing(arms).allowed_contacts.pair_gaps
     arms = arms.with_pair_gaps(np.where(np.isin(links[pairs[:, 1], 0], range(1, UPPER_BODY)), gaps, -space.size))
@@ -173,13 +174,12 @@ def replan_collision(
         for i in range(INITIAL_FOOTPRINTS, len(footprints))
         if footprints.lifts[i] <= key <= footprints.lands[i]
     }
-    replanner = CollisionReplanner(
-        space, start.planning_scene.world.static, swings, start.planning_scene.path_planner, rng, progress
-    )
-    found = replanner.replan(motion, hit, tries)
+    scene = start.planning_scene
+    setting = PlanSetting(space, scene.world.static, scene.limits, swings, scene.path_planner.find_detour)
+    found = setting.without_collision(motion, hit, tries, rng, progress)
     if found is None or _is_too_abrupt(gait, found.frames[..., 3]).any():
         return None
-    return replace(found, frames=with_contacts_met(space.body.skeleton, found.frames, space.body.holds))
+    return found
 
 
 def accelerations(places: Floats, interval: float, time_scale: float = 1.0) -> Floats:

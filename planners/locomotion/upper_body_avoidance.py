@@ -10,7 +10,6 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints, index_runs
-from ..between.detour import checking_only
 from ..body.bones import with_descendants
 from ..body.collision import Proximities
 from ..body.roles import SIDES
@@ -64,7 +63,7 @@ def avoid_obstacles(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
     trunk = np.isin(joints, [j for part in ("spine", "neck", "head", "clavicle") for j in skeleton.named(part)])
     arms = [with_descendants(joints == skeleton.index[f"upper_arm.{side}"], skeleton.parents) for side in SIDES]
     frames = gait.poses(avoidance)
-    trunk_chain = _Chain(gait, checking_only(space, trunk), avoidance, avoidance.duck, HEAD_CLEARANCE, DUCK_TIME, False)
+    trunk_chain = _Chain(gait, space.checking_only(trunk), avoidance, avoidance.duck, HEAD_CLEARANCE, DUCK_TIME, False)
     trunk_chain.avoid(frames, DUCK_DEPTHS, progress)
     frames = _avoid_self_collisions(gait, space, avoidance, frames, arms, progress)
     if (usual := np.median(avoidance.arms[..., 1], axis=0)).max() > STOUT_ARM_SPREAD:
@@ -73,7 +72,7 @@ def avoid_obstacles(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
         frames = _avoid_self_collisions(gait, space, avoidance, gait.poses(avoidance), arms, progress)
     for index, arm in enumerate(arms):
         chain = _Chain(
-            gait, checking_only(space, arm), avoidance, avoidance.arms[:, index], ARM_CLEARANCE, TUCK_TIME, True
+            gait, space.checking_only(arm), avoidance, avoidance.arms[:, index], ARM_CLEARANCE, TUCK_TIME, True
         )
         chain.avoid(frames, ARM_CHANGES, progress)
     return frames

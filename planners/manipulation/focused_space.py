@@ -13,6 +13,7 @@ from ..body.coordinates import ARM, ARM_IK, LEGWORK, NAMES, indices, table
 from ..body.roles import SIDES
 from ..body.sampling import RELAXED_POSTURE, with_loads_held
 from ..body.space import BodySpace
+from ..body.tucking import TUCKED, draw_in
 
 ENDPOINT_SHARE = 0.6  # share of samples that begin as the start or a goal, and not as a blend of the two (tuned)
 MAX_STRAIGHTENING = 0.43  # share by which a sample's trunk moves toward `UPRIGHT` (tuned)
@@ -20,11 +21,6 @@ UPRIGHT = RELAXED_POSTURE + table(
     {"hip_lean": -0.4, "spine_lean": -0.4}
 )  # a posture that leans back, in radians (tuned)
 MIN_TUCK = 0.55  # share of a full tuck that a focused sample has at least (tuned)
-TUCKED_ELBOW = 2.5  # radians in a full tuck (tuned)
-# Radians that a full tuck adds to an arm (tuned).
-TUCKED = {"clavicle_forward": -0.45, "shoulder_forward": 0.15, "shoulder_down": -0.35, "shoulder_twist": 0.65}
-SHOULDER_SWING = 1.15  # radians that the upper arm swings back for each radian that the elbow bends (tuned)
-SHOULDER_SWING_SPREAD = 0.65  # the standard deviation of `SHOULDER_SWING` (tuned)
 # Standard deviations in radians, or in metres for the shifts (tuned).
 TRUNK_SPREAD = {
     "shift_left": 0.012,
@@ -73,14 +69,11 @@ class FocusedSpace:
         self._postures = goals[:0]
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
-        """Return `count` postures near the direct motion, with the busy arms tucked in as when a hand leaves a shelf.
-
-        The tuck is a first-order rule, which is far cheaper than IK.
-        """
+        """Return `count` postures near the direct motion, with the busy arms tucked in."""
         space = self._space
         is_focused = self._drawn < FOCUSED_SAMPLES
         sides = self._busy if is_focused or rng.random() < 0.7 else SIDES
-        (forward, down, twist, elbow), tucked, spread = _arms(sides)
+        columns, tucked, spread = _arms(sides)
         self._drawn += count
         uniform = rng.random((count, 5))
         noise = rng.standard_normal((count, len(NAMES) + 2))
@@ -90,12 +83,7 @@ class FocusedSpace:
         untucked = q.copy()
         least = MIN_TUCK if is_focused else 0.0
         tuck = least + (1 - least) * uniform[:, 3 : 3 + len(sides)]
-        bend = tuck * (TUCKED_ELBOW - q[:, elbow])
-        swing = bend * (SHOULDER_SWING + SHOULDER_SWING_SPREAD * noise[:, : len(sides)])
-        hinge = q[:, twist]
-        q[:, elbow] += bend
-        q[:, forward] -= swing * np.cos(hinge)
-        q[:, down] -= swing * np.sin(hinge)
+        draw_in(q, columns, tuck, noise[:, : len(sides)])
         q += tuck @ tucked + noise[:, 2:] * spread
         if not is_focused:
             spreads = WIDE_SPREAD * rng.random((count, 1)) / self.embed(np.ones(len(NAMES))).clip(0.3)

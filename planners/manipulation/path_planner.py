@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
+from ..editing.offset_space import OffsetSpace
 from ..motion.smoothing import Curve
 from ..progress import Progress
 from ..search.attractors import attractors
@@ -17,7 +18,7 @@ from ..search.rrt import rrt
 from ..search.sbl import sbl
 from ..search.shorten import shortcut
 from .memory import AttractorMemory, RoadmapMemory
-from .path_query import PathQuery
+from .path_query import LIMBS, PathQuery
 
 # By name: the search, its step, and a factor on its budget, as some spend less on each sample (tuned).
 PLANNERS: dict[str, tuple[Callable[..., Path], float, int]] = {
@@ -42,7 +43,8 @@ class PathPlanner:
     roadmap: RoadmapMemory | None = None
     attractors: AttractorMemory | None = None
     _last: tuple[PathQuery, Path] | None = None
-    _kept: list[tuple[PathQuery, Path]] = field(default_factory=list)
+    # For each accepted search: the function that gives poses, the joints to trace, and the path.
+    _kept: list[tuple[Callable[[Floats], Floats], list[int], Path]] = field(default_factory=list)
 
     @property
     def messages(self) -> tuple[str, ...]:
@@ -56,22 +58,34 @@ class PathPlanner:
         path = self.search(query, samples, is_retry, rng, progress)
         if len(path.waypoints) == 2:
             return path.waypoints
-        return shortcut(
-            query.space, path.waypoints, groups=query.groups, attempts=SHORTCUTS, seed=rng, progress=progress
-        )
+        return shortcut(query.space, path.waypoints, groups=LIMBS, attempts=SHORTCUTS, seed=rng, progress=progress)
+
+    def find_detour(
+        self, space: OffsetSpace, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress
+    ) -> Floats:
+        """Do what `find_path` does in the space round a given motion, for which nothing can have been learned."""
+        planner, settings = self._chosen(samples, is_retry)
+        path = planner(space, space.start, space.goal, seed=rng, settings=settings, progress=progress)
+        self._kept.append((space.frames, space.end_effectors, path))
+        return shortcut(space, path.waypoints, groups=space.groups, attempts=SHORTCUTS, seed=rng, progress=progress)
+
+    def _chosen(self, samples: int, is_retry: bool) -> tuple[Callable[..., Path], SearchSettings]:
+        """Return the search to run, and its settings."""
+        planner, step, share = PLANNERS["auto" if is_retry and (self.roadmap or self.attractors) else self.planner]
+        return planner, SearchSettings(step, share * samples)
 
     def search(
         self, query: PathQuery, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress
     ) -> Path:
         """Return the first path that the planner finds. A retry ignores what was learned, which would repeat itself."""
-        planner, step, share = PLANNERS["auto" if is_retry and (self.roadmap or self.attractors) else self.planner]
-        if self.roadmap and query.uses_memory and not is_retry and query.space.body.origin:
+        planner, settings = self._chosen(samples, is_retry)
+        if self.roadmap and not is_retry and query.space.body.origin:
             planner = partial(
                 prm,
                 roadmap=self.roadmap.copy_for_loaded_body(query.space, query.scenery, progress),
                 last_link=query.last_link,
             )
-        elif self.roadmap and query.uses_memory and not is_retry:
+        elif self.roadmap and not is_retry:
             dynamic_roadmap = self.roadmap.open(query.space, query.scenery, progress)
             planner = partial(
                 prm,
@@ -79,11 +93,10 @@ class PathPlanner:
                 tolls=dynamic_roadmap.edge_costs(query.busy),
                 last_link=query.last_link,
             )
-        elif self.attractors and query.uses_memory and not is_retry:
+        elif self.attractors and not is_retry:
             planner = partial(
                 attractors, experience=self.attractors.open(query.space), surroundings=query.surroundings()
             )
-        settings = SearchSettings(step, share * samples)
         path = planner(query.focused(), query.start, query.goals, seed=rng, settings=settings, progress=progress)
         self._last = query, path
         return path
@@ -91,8 +104,8 @@ class PathPlanner:
     def accept_last_path(self, curve: Curve | None, progress: Progress) -> None:
         """Record that the last path is used. If the `curve` that it was smoothed into is given, learn that too."""
         assert self._last is not None
-        self._kept.append(self._last)
         query, path = self._last
+        self._kept.append((query.space.frames, query.end_effectors, path))
         if curve is None or len(path.waypoints) == 2:
             return
         if self.roadmap:
@@ -104,8 +117,8 @@ class PathPlanner:
     def explored(self) -> Floats:
         """Return (lines, points, 3) traces of the end effectors along the edges that the accepted searches grew."""
         lines = [np.empty((0, len(DRAWN_SHARES), 3))]
-        for query, path in self._kept:
+        for frames_of, end_effectors, path in self._kept:
             if len(edges := path.explored[:MAX_DRAWN_EDGES]):
-                frames = query.space.frames(edges[:, :1] + DRAWN_SHARES * (edges[:, 1:] - edges[:, :1]))
-                lines += [frames[:, :, joint, :, 3] for joint in query.end_effectors]
+                frames = frames_of(edges[:, :1] + DRAWN_SHARES * (edges[:, 1:] - edges[:, :1]))
+                lines += [frames[:, :, joint, :, 3] for joint in end_effectors]
         return np.concatenate(lines)

@@ -1,12 +1,11 @@
 """The problem that one path search solves, with what each planner needs to know about it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..body import sampling
 from ..body.arm_ik import SWIVELS
 from ..body.coordinates import ARM, HEAD, TRUNK, indices
@@ -36,17 +35,10 @@ class PathQuery:
     busy: Collection[str]  # the sides whose arms move
     origin: Floats | None = field(default=None, kw_only=True)  # a posture to start from in place of the space's start
 
-    uses_memory: ClassVar[bool] = True  # whether the space is the one of stored roadmaps and attractors
-
     @property
     def start(self) -> Floats:
         """The posture at which the path begins."""
         return self.space.start if self.origin is None else self.origin
-
-    @property
-    def groups(self) -> Sequence[Ints]:
-        """The groups of coordinate indices that are worth shortening by themselves."""
-        return LIMBS
 
     @property
     def end_effectors(self) -> list[int]:
