@@ -84,7 +84,7 @@ def plan(character: Thing, options: InBetween) -> jobs.Request[Plan]:
         timeline.refresh(start)
         captured = capture(armature, context.selection, end - start, given)
     keys = {foot: _keys_between(armature, keyed_bones, foot, start, end, parts) for foot in FEET}
-    rig, interpolation = captured.rig, Interpolation(given, played.object_travel, parts, start, keys)
+    rig, interpolation = captured.rig, Interpolation(given, played.object_travel, parts, start, keys, is_by_hand=True)
     yield jobs.load_kernels
     with in_world_terms(rig):
         planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)

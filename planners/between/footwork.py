@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..arrays import Floats
 from ..body.contacts import PELVIS, Contact, footfalls
+from ..arrays import Bools, Floats
 from ..body.stance import FEET, whole_foot
 from ..editing.foot_solver import FootSolver, FootTargets
 from ..editing.footfalls import CONTACT_HEIGHT, ON_GROUND_HEIGHT, SoleTrack
@@ -48,12 +48,16 @@ class Footwork:
 
     def stated(self, motion: Motion, step: int = 1) -> Motion:
         """Return a finished motion with the contacts of these feet. Each of its keys stands for `step` keys here."""
-        keys = step * np.arange(len(motion.frames))
-        stands = np.ones((len(keys), 2), bool)
-        for foot, (first, last) in self.swings.items():
-            stands[:, FEET.index(foot)] = (keys <= first) | (keys >= last)
-        stands &= np.isin(FEET, self.planted + self.stepping)
+        stands = self.stands[::step][: len(motion.frames)] & np.isin(FEET, self.planted + self.stepping)
         return replace(motion, contacts=footfalls(motion.frames, stands))
+
+    @property
+    def stands(self) -> Bools:
+        """Tell for (keys, feet) whether the foot is not in a planned step."""
+        stands = np.ones((len(self.motion.frames), len(FEET)), bool)
+        for foot in self.stepping:
+            stands[self.swings[foot][0] + 1 : self.swings[foot][1], FEET.index(foot)] = False
+        return stands
 
 
 def plan_footwork(soles: list[SoleTrack], motion: Motion, keys: Mapping[int, list[int]]) -> Footwork:

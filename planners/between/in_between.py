@@ -1,7 +1,7 @@
 """Turn the animator's interpolation between two poses into one that stands on its feet and hits nothing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +11,10 @@ from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import FEET, SOLES, whole_leg
-from ..editing.footfalls import soles_of, soles_on_level
+from ..editing.footfalls import SoleTrack, soles_of, soles_on_level
 from ..editing.motion_in_scene import MotionInScene
 from ..editing.plan_fixer import PLAN_ATTEMPTS, PlanSetting
-from ..errors import PlanError
+from ..errors import PlanError, unless_refused
 from ..geometry import rotations
 from ..manipulation.planning_scene import PlanningScene
 from ..motion import timing
@@ -24,6 +24,7 @@ from ..progress import Progress
 from .discontinuities import without_jumps
 from .footwork import Footwork, plan_footwork
 from .key_poses import SNAG_DEPTH, resting_space
+from .rising import Rise
 from .support import is_under
 
 MIN_INTERVALS = 24  # intervals over which a motion is planned, however few frames it has (tuned)
@@ -33,6 +34,7 @@ MAX_ATTEMPTS = 3  # plans that are made before the time is called too short (tun
 # An animator may be quicker than a person, and a change may be this many times quicker still (tuned).
 ANIMATOR_PACE_FACTOR = 1.25
 MAX_ANKLE_HEIGHT = 0.16  # metres in an adult that an ankle is above what it stands on (tuned)
+VIGOURS = (1.0, 0.55)  # shares of its lean with which a rise is tried, before it is left upright (tuned)
 ADVICE_MARGIN = 1.15  # factor on the time that a refusal asks for, as another plan will differ a little (tuned)
 
 
@@ -58,6 +60,7 @@ class Interpolation:
     samples_per_frame: int  # moments to a frame
     first_frame: int  # the first frame's number, for messages
     leg_keys: Mapping[int, list[int]]  # for each foot, the samples between the poses on which its leg is keyed
+    is_by_hand: bool = False  # an animator keyed it, so nothing has seen to its balance
 
 
 def plan_between(
@@ -77,6 +80,27 @@ def plan_between(
     motion, jumped = without_jumps(played, whole.size)
     keys_between = {foot: [] if jumped[foot] else moments for foot, moments in given.leg_keys.items()}
     footwork = footwork_in(planning_scene, motion, given.root_motion, keys_between)
+    if given.is_by_hand and (rise := Rise.of(planning_scene, footwork, seed)):
+        for vigour in VIGOURS:
+            with unless_refused():
+                plan = replace(rise, vigour=vigour * rise.vigour).footwork
+                leaning = footwork_in(planning_scene, motion, given.root_motion, keys_between, plan)
+                return _cleared(planning_scene, whole, given, motion, leaning, seed, progress)
+    return _cleared(planning_scene, whole, given, motion, footwork, seed, progress)
+
+
+def _cleared(
+    planning_scene: PlanningScene,
+    whole: BodySpace,
+    given: Interpolation,
+    motion: Motion,
+    footwork: Footwork,
+    seed: int,
+    progress: Progress,
+) -> tuple[Motion, BodySpace]:
+    """Return what `plan_between` does, once the given `motion` has its footwork."""
+    parts, frame = given.samples_per_frame, given.first_frame
+    steps = (len(given.frames) - 1) // parts
     rng = np.random.default_rng(seed)
     needs = []
     whole = replace(whole, allowed_contacts=whole.allowed_contacts._replace(unchecked=_planted(whole, footwork)))
@@ -99,7 +123,8 @@ def plan_between(
 
 
 def footwork_in(
-    planning_scene: PlanningScene, motion: Motion, root_motion: Floats, keys: Mapping[int, list[int]]
+    planning_scene: PlanningScene, motion: Motion, root_motion: Floats, keys: Mapping[int, list[int]],
+    plan: Callable[[list[SoleTrack], Motion, Mapping[int, list[int]]], Footwork] = plan_footwork,
 ) -> Footwork:
     """Plan the footwork on the scenery, or relative to what carries the character, such as a lift."""
     body = planning_scene.body
@@ -108,9 +133,9 @@ def footwork_in(
     in_scene = MotionInScene(body, planning_scene.limits, motion.frames, motion.interval, world)
     if not (world.movers and is_under(world.moving_at(0).tree, first, MAX_ANKLE_HEIGHT * body.skeleton.size)):
         has_ground = is_under(world.static.tree, first, 2 * body.skeleton.size)
-        return plan_footwork(soles_of(in_scene) if has_ground else soles_on_level(in_scene), motion, keys)
+        return plan(soles_of(in_scene) if has_ground else soles_on_level(in_scene), motion, keys)
     relative = rotations.compose(rotations.inverse(root_motion)[:, None], motion.frames)
-    footwork = plan_footwork(soles_on_level(replace(in_scene, frames=relative)), replace(motion, frames=relative), keys)
+    footwork = plan(soles_on_level(replace(in_scene, frames=relative)), replace(motion, frames=relative), keys)
     changed = (footwork.motion.frames != relative).any(axis=(0, 2, 3))[:, None, None]
     frames = np.where(changed, rotations.compose(root_motion[:, None], footwork.motion.frames), motion.frames)
     return replace(footwork, motion=replace(motion, frames=frames))
