@@ -60,6 +60,7 @@ LEAN_SPREAD = 5.0  # degrees by which the seed changes the lean, and the knees b
 # Degrees of the pelvis' pitch and of the spine's curve for each degree of lean: in a plain lean, and at the floor.
 PELVIS_SHARES = 0.72, 0.56
 SPINE_SHARES = 0.45, 0.72
+BRACED_LEAN = 10.0  # degrees less of lean at the floor, under a full burden (tuned)
 SHOULDER_DROP = 16.0  # degrees by which the spine twists at a depth of 1, to lower a single busy shoulder (tuned)
 EASY_REACH = 0.93, 1.02, 1.06  # of the arm's length at the first three `KNOTS`: what needs no more trunk (tuned)
 DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the shoulder nearer (tuned)
@@ -114,7 +115,7 @@ def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner,
     height = (min(goal.point[2] for goal in goals.values()) - ankles) / space.size
     deepest, tried = np.interp(height, CROUCHING_HEIGHTS, (KNOTS[-1], KNOTS[1])), []
     for crouch in ways:
-        postures = _line_of(space, crouch, manner, list(goals))
+        postures = _line_of(space, crouch, manner, list(goals), burden)
         frames = space.frames(postures)
         best = int((_overreach(space, frames, goals) + DEPTH_COST * DEPTHS)[deepest >= DEPTHS].argmin())
         kneels = crouch is KNEEL and DEPTHS[best] > MIN_KNEELING_DEPTH and abs(stagger) > MIN_KNEELING_STAGGER
@@ -138,10 +139,10 @@ def with_heels_lifted(space: BodySpace, q: Floats) -> Floats:
     return space.coordinates.clamp(q)
 
 
-def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str]) -> Floats:
-    """Return the postures of a crouch at each of `DEPTHS`."""
+def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str], burden: float) -> Floats:
+    """Return the postures of a crouch at each of `DEPTHS`. A burden keeps the back straight."""
     habit = LEAN_SPREAD * manner.habit("lean")
-    lean, knee = crouch.lean + habit, crouch.knee - 2 * habit
+    lean, knee = crouch.lean + habit - BRACED_LEAN * burden, crouch.knee - 2 * habit
     leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, np.clip(MAX_LEAN, lean, lean + BEYOND[0])))
     knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, min(knee + BEYOND[1], MAX_KNEE)))
     lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
@@ -149,7 +150,7 @@ def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str])
     at_floor[INDEX["spine_turn"]] = -SHOULDER_DROP * sum(MIRRORS[side] for side in sides)
     change = np.outer(lowness, at_floor)
     for name, shares in (("hip_lean", PELVIS_SHARES), ("spine_lean", SPINE_SHARES)):
-        change[:, INDEX[name]] = leans * np.interp(lowness, (0, 1), shares)
+        change[:, INDEX[name]] = leans * np.interp(lowness * (1 - burden), (0, 1), shares)
     change += np.outer(np.interp(lowness, (LEGWORK_LOWNESS, 1), (0, 1)), table({"heel": crouch.heel}))
     q = RELAXED_POSTURE + np.outer(1 - lowness, manner.bearing) + np.radians(change)
     q[:, indices(("knee",))] = np.maximum(q[:, INDEX["knee"]], np.radians(knees))[:, None]

@@ -70,6 +70,7 @@ GOAL_ROTATION_WEIGHT = 12  # on the difference between a hand's rotation matrix 
 BALANCE_SHIFT = 0.13  # the share of the way to a target by which the centre of mass moves toward it
 EYES_SHARE = 0.25  # the share of a look that the eyes make, so that the head need not
 EYES_DOWN = 0.4  # how much the face stays turned ahead in a look straight down, since the eyes drop easily
+BRACED_EYES_DOWN = 1.2  # more of that under a full burden, where the head stays up in line with the back
 
 COUNTERWEIGHT = 0.1  # of the body's mass: half of what one hand can lift
 CARRYING_ELBOW = np.radians(35)  # the least flexion round a load, or the sway of a walk would pull a hand off it
@@ -214,7 +215,8 @@ class PostureCost:
         if self.focus is not None:
             eyes = head[..., 3] + EYE_HEIGHT * self.space.size * head[..., 2]
             sight = unit(self.focus - eyes)
-            raised = EYES_DOWN * np.maximum(-sight[..., 2:], 0) * preferred
+            eyes_down = EYES_DOWN + BRACED_EYES_DOWN * self.care * max(self.space.body.burden, self.bracing)
+            raised = eyes_down * np.maximum(-sight[..., 2:], 0) * preferred
             preferred = unit((1 - EYES_SHARE) * sight - EYES_SHARE * self._chest(frames)[..., 1] + raised)
         gaze = GAZE_WEIGHT * (-head[..., 1] - preferred)
         knees = frames[..., 2:, 3][..., np.add(THIGHS, 1), :].mean(axis=-2)

@@ -32,6 +32,7 @@ class Carrier:
     planning_scene: PlanningScene  # at the start, without the other carriers
     skin: Skin  # weighted by joint
     walk_query: WalkQuery  # how it walks
+    eagerness: float = 0.0  # from -1 to 1: how far it is behind the team or ahead of it, in lifting and in stepping
     phases: list[CarryPhase] = field(default_factory=list)
     # Each with the key from which its own keys count.
     prints: list[tuple[int, Footprints]] = field(default_factory=list)

@@ -43,6 +43,7 @@ MOST_LEAN = np.radians(25)  # radians that the trunk leans at most (tuned)
 # wrist would ground a long load (tuned).
 HOVER_HEIGHT = 0.012
 ELBOW_FLARES = np.radians([0, 14, 28])  # radians by which the elbows are held out, tried in turn (tuned)
+FLARE_TIME = 0.3  # seconds in which they go out, which must be before the knees pass the forearms (tuned)
 BOB_SHARE = 0.7  # share of the carriers' rise and fall that the load follows (tuned)
 
 
@@ -75,7 +76,7 @@ class Team:
         postures = []
         goal[2, 3] += height
         for carrier, space, planning_scene in zip(self.carriers, spaces, self.planning_scenes, strict=True):
-            comfort = lifting.holding_cost(space, goal)
+            comfort = lifting.holding_cost(space, goal, planning_scene.manner)
             what = f"lifting '{space.body.loads[0].name}'"
             if (posture := lifting.upright_posture(comfort)) is None:
                 posture = lifting.easiest_posture(
@@ -99,9 +100,8 @@ class Team:
                     with_detached_hands(space.body.skeleton, space.start_frames, load.hands(goal))
                 )
             )
-            comfort = lifting.holding_cost(
-                spaces[-1], rotations.frame(goal[:, :3], goal[:, 3] + HOVER_HEIGHT * space.size * Z)
-            )
+            hovering = rotations.frame(goal[:, :3], goal[:, 3] + HOVER_HEIGHT * space.size * Z)
+            comfort = lifting.holding_cost(spaces[-1], hovering, planning_scene.manner)
             if len(found := goals_near(comfort, space.coordinates.clamp(stoop[None]), self.progress)):
                 postures.append(found[0])
                 continue
@@ -128,10 +128,10 @@ class Team:
             starts.append(replace(start, walker=replace(start.walker, measures=build)))
         poses = timed_poses(system, poses, np.array([start.walker.time_scale for start in starts]), pace, interval)
         gaits, bodies = [], []
-        for start, carrier_poses in zip(starts, system.poses_of_carriers(poses).swapaxes(0, 1), strict=True):
+        for carrier, start, carrier_poses in zip(self.carriers, starts, system.poses_of_carriers(poses).swapaxes(0, 1), strict=True):
             walker = start.walker
             scenery = start.planning_scene.world.static
-            given = marching_footprints(walker, carrier_poses, system.level, interval)
+            given = marching_footprints(walker, carrier_poses, system.level, carrier.eagerness, interval)
             placed = set_down(scenery, walker, start.initial_stance, given, walker.speed, interval)[0]
             prints = with_lifts(placed, walker, False, interval, False)
             gaits.append(Gait(scenery.tree, walker, start.initial_stance, prints, False, interval, self.progress))
@@ -143,7 +143,7 @@ class Team:
         self.progress.enter("Checking", 0.75)
         phases = [
             replace(
-                self._closed_phase(start.planning_scene, start.space, frames, path),
+                self._closed_phase(start.planning_scene, start.space, frames, path, may_end_leaning=True),
                 travel=gait.travel()[np.minimum(keys, gait.keys - 1)],
             )
             for start, frames, gait in zip(starts, bodies, gaits, strict=True)
@@ -171,17 +171,22 @@ class Team:
     def _move_vertically(self, spaces: list[BodySpace], postures: list[Floats], goal: Floats) -> None:
         """Move the load straight up or down to `goal`, while each carrier goes to its posture on the spot.
 
-        At first each carrier goes straight to its posture, and the load is as high as any of them would have it. If
-        that fails verification, the load moves evenly and the carriers give way to it.
+        At first each carrier goes to its posture in its own time, and the load is as high as any of them would have it.
+        If that fails verification, the load moves evenly and the carriers give way to it.
         """
         start = self.load
         size = spaces[0].size
         burden = max(space.body.burden for space in spaces)
         rise = abs(float(goal[2, 3] - start[2, 3]))
-        ends = list(zip(spaces, postures, strict=True))
-        seconds = timing.natural_duration(rise, rise, size) * (1 + 0.4 * burden)
+        manners = [scene.manner for scene in self.loaded_scenes]
+        ends = list(zip(spaces, postures, self.carriers, strict=True))
+        seconds = timing.natural_duration(rise, rise, size) * (1 + 0.4 * burden) * max(one.slowness for one in manners)
         shares = timing.minimum_jerk(np.linspace(0, 1, 1 + max(round(seconds / self.loaded_scenes[0].interval), 3)))
-        bodies = [space.frames(space.start + np.outer(shares, q - space.start)) for space, q in ends]
+        is_up = bool(goal[2, 3] > start[2, 3])
+        bodies = [
+            space.frames(lifting.lifting_postures(space, q, len(shares), is_up, carrier.eagerness))
+            for space, q, carrier in ends
+        ]
         path = lifting.straight_path(start, goal, shares)
         heights = []
         for space, frames in zip(spaces, bodies, strict=True):
@@ -192,8 +197,8 @@ class Team:
             self._add_phases(spaces, bodies, raised)
         except PlanError:
             bodies = [
-                space.frames(lifting.yielding_postures(space, q, start, goal, shares, self.progress))
-                for space, q in ends
+                space.frames(lifting.yielding_postures(space, q, (start, goal), shares, manner, self.progress))
+                for (space, q, _), manner in zip(ends, manners, strict=True)
             ]
             self._add_phases(spaces, bodies, path)
 
@@ -205,7 +210,7 @@ class Team:
             carrier.phases.append(phase)
 
     def _closed_phase(
-        self, planning_scene: PlanningScene, space: BodySpace, frames: Floats, path: Floats
+        self, planning_scene: PlanningScene, space: BodySpace, frames: Floats, path: Floats, may_end_leaning: bool = False
     ) -> CarryPhase:
         """Return one carrier's verified phase, with its hands on the load as that follows `path`.
 
@@ -219,8 +224,8 @@ class Team:
         )
         keys = np.arange(len(frames))
         holds = holding(skeleton, [load], path)
-        frames = _with_lean(space, frames, path, planning_scene.interval)
-        midway = timing.minimum_jerk(np.minimum(keys, keys[::-1]) / min(0.5 / planning_scene.interval, len(keys) / 3))
+        frames = _with_lean(space, frames, path, planning_scene.interval, may_end_leaning)
+        midway = timing.minimum_jerk(np.minimum(keys, keys[::-1]) / min(FLARE_TIME / planning_scene.interval, len(keys) / 3))
         for flare in ELBOW_FLARES:
             closed = with_contacts_met(skeleton, frames, holds, flares=flare * midway)
             motion = Motion(closed, skeleton.parents, planning_scene.interval, space.stance_contacts + holds)
@@ -239,10 +244,10 @@ class Team:
         raise CarrierBlocked(name, "no_route", text, hit.where)
 
 
-def _with_lean(space: BodySpace, frames: Floats, path: Floats, interval: float) -> Floats:
+def _with_lean(space: BodySpace, frames: Floats, path: Floats, interval: float, may_end_leaning: bool) -> Floats:
     """Return the frames with the trunk leaning toward the load wherever an arm would be too short.
 
-    The first and the last pose stay as they are.
+    The first pose stays as it is, and so does the last unless the motion `may_end_leaning`.
     """
     skeleton = space.body.skeleton
     needed = np.zeros(len(frames))
@@ -257,7 +262,8 @@ def _with_lean(space: BodySpace, frames: Floats, path: Floats, interval: float) 
     span = min(0.3 / interval, len(frames) / 14)
     keys = np.arange(len(frames))
     lean = gaussian_filter1d(maximum_filter1d(np.minimum(needed, MOST_LEAN), 1 + 2 * round(2 * span)), span)
-    lean *= timing.minimum_jerk(np.minimum(keys, keys[::-1]) / (1.3 * span)) * bool(skeleton.named("spine"))
+    from_fixed = keys if may_end_leaning else np.minimum(keys, keys[::-1])
+    lean *= timing.minimum_jerk(from_fixed / (1.3 * span)) * bool(skeleton.named("spine"))
     turn = rotations.from_vector(lean[:, None] * frames[:, 0, :, 0])
     pivot = frames[:, waist, :, 3]
     move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))

@@ -72,6 +72,8 @@ def plan_carry(carriers: Sequence[Carrier], prop: Prop, target: Target, seed: in
     placements = next(find_placements(with_floor(carriers[0].planning_scene).static, prop, target, prop.base, size))
     # Each carrier starts close to the load, and one who is blocked stands further off the next time.
     gaps = {carrier.name: list(GAPS) for carrier in carriers}
+    ranks = np.argsort([carrier.planning_scene.manner.habit("eagerness") for carrier in carriers], kind="stable")
+    carriers = [replace(c, eagerness=e) for c, e in zip(carriers, np.linspace(-1, 1, len(ranks))[ranks], strict=True)]
     while len(refusals) < ATTEMPTS and all(gaps.values()):
         try:
             fresh = [replace(c, phases=[], prints=[]) for c in carriers]

@@ -8,6 +8,8 @@ from scipy.interpolate import PchipInterpolator
 from ..arrays import Floats
 from ..body import sampling
 from ..body.body import Body
+from ..body.coordinates import table
+from ..body.manner import Manner
 from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
 from ..body.sampling import HandGoal
@@ -20,6 +22,7 @@ from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery
 from ..locomotion.walker import PELVIS_AHEAD, measure_body
 from ..manipulation.goals import find_goals, refusal_without_goals
+from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..props.grasp_candidates import GraspCandidates
 from ..props.strain import awkwardness
@@ -31,6 +34,9 @@ KNEE_CLEARANCE = 0.9  # share of the leg's length; under this height the knees w
 LEAST_HAND_DROP = 0.2  # metres in an adult under the shoulders, above which the hands are not raised for that (tuned)
 POSTURE_SLACK = np.radians(40)  # radians that the elbows stay bent, so the hands can still follow the load (tuned)
 HAND_TOLERANCE = 0.004  # metres in an adult by which an upright carrier's hands may miss (tuned)
+LIFTING_LAG = 0.025  # share of a lift's time by which a carrier is ahead of the team or behind it at most (tuned)
+# The same for each part of a body under a full burden. The head and the back are set first, and the hips last (tuned).
+LIFTING_LEADS = table({"head_nod": 0.2, "spine_lean": 0.07, "hip_lean": -0.07, "knee": 0.04, "shift_back": -0.05})
 WAYPOINT_SHARES = np.linspace(0, 1, 8)  # shares of a lift at which a posture is solved (tuned)
 IK_ITERATIONS = 10  # iterations of whole-body IK for each of those postures (tuned)
 
@@ -72,18 +78,17 @@ def reworded_for_team(name: str, refusal: PlanError) -> PlanError:
     )
 
 
-def holding_cost(space: BodySpace, load: Floats) -> PostureCost:
+def holding_cost(space: BodySpace, load: Floats, manner: Manner) -> PostureCost:
     """Return the posture cost for a carrier whose load is at a (3, 4) frame."""
     hands = space.body.loads[0].hands(load)
-    return PostureCost(
-        space, {side: HandGoal.at(hand, space.size) for side, hand in hands.items()}, slack=POSTURE_SLACK
-    )
+    goals = {side: HandGoal.at(hand, space.size) for side, hand in hands.items()}
+    return PostureCost(space, goals, slack=POSTURE_SLACK, manner=manner)
 
 
 def upright_posture(comfort: PostureCost) -> Floats | None:
     """Return a valid posture in which the trunk is at ease and only the arms reach, or None."""
     space = comfort.space
-    trunk = sampling.balanced(space, space.coordinates.clamp(sampling.RELAXED_POSTURE)[None])
+    trunk = sampling.balanced(space, space.coordinates.clamp(sampling.RELAXED_POSTURE + comfort.manner.bearing)[None])
     options = sampling.with_arms_solved(
         space, trunk.repeat(len(ELBOW_SWIVELS), axis=0), comfort.goals, ELBOW_SWIVELS, sampling.REACHING_WRIST
     )
@@ -108,14 +113,26 @@ def straight_path(start: Floats, goal: Floats, shares: Floats) -> Floats:
     return rotations.frame(start[:, :3] @ turns, start[:, 3] + np.outer(shares, (goal - start)[:, 3]))
 
 
+def lifting_postures(space: BodySpace, posture: Floats, keys: int, is_up: bool, eagerness: float) -> Floats:
+    """Return the postures on some keys of the way to `posture`, with each part of the body in its own time.
+
+    What leads on the way up comes last on the way down. `eagerness` is that of `Carrier`.
+    """
+    times = np.linspace(0, 1, keys)[:, None]
+    leads = LIFTING_LAG * eagerness + (1 if is_up else -1) * space.body.burden * LIFTING_LEADS
+    shares = minimum_jerk(times + 4 * times * (1 - times) * leads)
+    return space.coordinates.clamp(space.start + shares * (posture - space.start))
+
+
 def yielding_postures(
-    space: BodySpace, posture: Floats, start: Floats, goal: Floats, shares: Floats, progress: Progress
+    space: BodySpace, posture: Floats, ends: tuple[Floats, Floats], shares: Floats, manner: Manner, progress: Progress
 ) -> Floats:
     """Return postures at some shares of the way to `posture`, which keep clear of a load that moves straight.
 
-    The load goes from the frame `start` to the frame `goal`, and the knees and the belly give way to it.
+    The load goes between the two frames of `ends`, and the knees and the belly give way to it.
     """
     postures = space.start + np.outer(WAYPOINT_SHARES, posture - space.start)
-    for stop, load in list(enumerate(straight_path(start, goal, WAYPOINT_SHARES)))[1:-1]:
-        postures[stop] = solve_postures(holding_cost(space, load), postures[stop, None], IK_ITERATIONS, progress)[0]
+    for stop, load in list(enumerate(straight_path(*ends, WAYPOINT_SHARES)))[1:-1]:
+        comfort = holding_cost(space, load, manner)
+        postures[stop] = solve_postures(comfort, postures[stop, None], IK_ITERATIONS, progress)[0]
     return np.asarray(PchipInterpolator(WAYPOINT_SHARES, postures)(shares))

@@ -15,6 +15,7 @@ SIDEWAYS_SPEED = 0.48  # m/s in an adult at which a carrier side-steps (tuned)
 TURNING_SPEED = 0.7  # radians a second in an adult (tuned)
 STEP_TIME = 0.48  # seconds in an adult from one footfall to the next (tuned)
 EASING_TIME = 0.35  # seconds in an adult over which the start and the stop are smoothed (tuned)
+STEP_LAG = 0.12  # steps by which a carrier is ahead of the team or behind it at most (tuned)
 FOOT_LEAD = 0.45  # steps by which a foot lands ahead of its carrier (tuned)
 
 
@@ -41,16 +42,17 @@ def timed_poses(system: ReducedSystem, poses: Floats, tempos: Floats, pace: floa
     return np.column_stack([np.interp(clock, arrivals, column) for column in poses.T])
 
 
-def marching_footprints(walker: Walker, carrier_poses: Floats, level: float, interval: float) -> GivenFootprints:
+def marching_footprints(walker: Walker, carrier_poses: Floats, level: float, eagerness: float, interval: float) -> GivenFootprints:
     """Return the footprints for a carrier that follows (keys, 3) poses, and ends with its feet side by side.
 
     A side-step cannot cross the legs, so the feet are set wider by as much as the carrier goes sideways in a step.
+    `eagerness` is that of `Carrier`.
     """
     keys = np.arange(len(carrier_poses))
     lead = LEAD_TIME * walker.time_scale / interval
     count = max(round((len(keys) - lead) * interval / (STEP_TIME * walker.time_scale)), 2)
     step = (len(keys) - lead) / count
-    lands = lead + step * np.arange(1, count + 1)
+    lands = lead + step * (np.arange(1, count + 1) - STEP_LAG * eagerness * np.linspace(1, 0.5, count))
 
     def at(moments: Floats) -> Floats:
         return np.column_stack([np.interp(moments, keys, column) for column in carrier_poses.T])
