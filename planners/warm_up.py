@@ -41,9 +41,7 @@ def geometry() -> None:
 def body() -> None:
     """Prepare the kernels of forward kinematics and of the edge check."""
     scratch = _CHANNELS.copy(), kinematics.pose(_LINKAGE, np.array([_CHANNELS] * 2)), _ROWS
-    limits = validity.ValidityLimits(
-        _PAIRS, _ROW, _CHANNELS, _ROWS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS, _ROWS
-    )
+    limits = validity.ValidityLimits(_PAIRS, _ROW, _CHANNELS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS, _ROWS)
     validity.free_steps(_LINKAGE, limits, _SPHERES, _ALLOWED_CONTACTS, _NOTHING, 0.0, scratch, _ROW, _ROW, 1, 1)
 
 

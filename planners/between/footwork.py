@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..body.contacts import PELVIS, Contact, footfalls
 from ..arrays import Bools, Floats
+from ..body.contacts import PELVIS, Contact, footfalls
 from ..body.stance import FEET, whole_foot
 from ..editing.foot_solver import FootSolver, FootTargets
 from ..editing.footfalls import CONTACT_HEIGHT, ON_GROUND_HEIGHT, SoleTrack

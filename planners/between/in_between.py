@@ -123,7 +123,10 @@ def _cleared(
 
 
 def footwork_in(
-    planning_scene: PlanningScene, motion: Motion, root_motion: Floats, keys: Mapping[int, list[int]],
+    planning_scene: PlanningScene,
+    motion: Motion,
+    root_motion: Floats,
+    keys: Mapping[int, list[int]],
     plan: Callable[[list[SoleTrack], Motion, Mapping[int, list[int]]], Footwork] = plan_footwork,
 ) -> Footwork:
     """Plan the footwork on the scenery, or relative to what carries the character, such as a lift."""

@@ -245,7 +245,10 @@ class _RiseMotion:
             shoulder, forearm, hand = (skeleton.index[f"{part}.{side}"] for part in ARM)
             places = upright[:, hand, :, 3] + follows * (frames - upright)[:, shoulder, :, 3]
             wrist = transposed(frames[:, forearm, :, :3]) @ frames[:, hand, :, :3]
-            for swivels in (ELBOW_FLARE * leans, None):  # the hand turns with the forearm, whose direction the first pass finds
+            for swivels in (
+                ELBOW_FLARE * leans,
+                None,
+            ):  # the hand turns with the forearm, whose direction the first pass finds
                 wanted = rotations.frame(frames[:, forearm, :, :3] @ wrist, places)
                 frames = put_hand(skeleton, frames, side, wanted, swivels)
         return frames

@@ -178,9 +178,9 @@ def keeps_feet(given: Floats, frames: Floats, size: float) -> bool:
 
 def _moved_joints(motion: MotionInScene, matrix: Floats, ducks: bool) -> Bools:
     """Return the mask of the joints that the offsets of a matrix move. Legs do not count if the pelvis moves."""
-    turned = matrix[:, ANGLES:].any(axis=0).reshape(-1, 3).any(axis=1)
+    turned = np.count_nonzero(matrix[:, ANGLES:].any(axis=0).reshape(-1, 3), axis=1) > 0
     turned[0] |= ducks or matrix[:, :ANGLES].any()
-    moved = with_descendants(np.asarray(turned), motion.body.skeleton.parents)
+    moved = with_descendants(turned, motion.body.skeleton.parents)
     moved[1:UPPER_BODY] &= not moved[0]
     return moved
 

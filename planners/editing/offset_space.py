@@ -134,7 +134,8 @@ class OffsetSpace:
             tucked[:, arms[2]] += rng.normal(0, TWIST_SPREAD, shares.shape)
             values[is_tucked], spreads[is_tucked] = tucked[is_tucked], TUCKED_SPREAD * spreads[is_tucked]
             is_close = np.outer(rng.random(count) < CLOSE_SHARE * self._travels, layer.tucks.any(axis=0))
-            values = np.where(is_close, layer.angles.mean(axis=0) + rng.uniform(*layer.tucks, values.shape), values)
+            close = layer.angles.mean(axis=0) + rng.uniform(layer.tucks[0], layer.tucks[1], values.shape)
+            values = np.where(is_close, close, values)
             is_anywhere = np.outer(rng.random(count) < GLOBAL_SHARE * (not is_focused), np.isin(layer.names, ARM_IK))
             values = np.where(is_anywhere, rng.uniform(low, high), values)
         values += rng.normal(size=values.shape) * spreads[:, None] / np.maximum(layer.lever_arms, LEAST_SPREAD_LEVER)

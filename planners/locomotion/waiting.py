@@ -28,8 +28,8 @@ def with_idle_waits(walk: Walk, seed: int, progress: Progress) -> Walk:
             continue
         still = motion.part(first, last)
         rng = np.random.default_rng([seed, index])
-        idle = with_idle_motion(still.frames, start.space.body.skeleton, motion.interval, rng)
-        idle = _faded_out(replace(still, frames=idle), still, FADE_TIME * per_second)
+        frames = with_idle_motion(still.frames, start.space.body.skeleton, motion.interval, rng)
+        idle = _faded_out(replace(still, frames=frames), still, FADE_TIME * per_second)
         world = start.planning_scene.world.after(first - start.prelude)
         if not any(check(start.space, world, idle, progress) for check in (first_collision, first_collision_if_stiff)):
             motion = replace(

@@ -143,15 +143,15 @@ def plan_put_down(
             refusals.append(refusal)
             if budget.is_spent or _is_stuck_at_start(planning_scene, refusal, placements.spot):
                 break
-    refusal = refusals[0]
+    reason = refusals[0]
     # A walk that finds no way, a fixed time and a second hand are not helped by taking the prop anew.
-    has_tried = bool(budget.refusals) or refusal.status == "goal_blocked"
-    may_help = has_tried and not isinstance(refusal, Infeasible) and len(grip.hand_grips) == 1
+    has_tried = bool(budget.refusals) or reason.status == "goal_blocked"
+    may_help = has_tried and not isinstance(reason, Infeasible) and len(grip.hand_grips) == 1
     if first and may_help and may_walk and not was_destination and walk_query.keys is None:
         spot = regrasp_spot(planning_scene, prop, grip, first, _standing_point(planning_scene), progress)
         if spot is not None:
-            raise NeedsRegrasp(refusal, spot)
-    raise refusal
+            raise NeedsRegrasp(reason, spot)
+    raise reason
 
 
 def _is_stuck_at_start(planning_scene: PlanningScene, refusal: PlanError, spot: Floats) -> bool:

@@ -128,7 +128,9 @@ class Team:
             starts.append(replace(start, walker=replace(start.walker, measures=build)))
         poses = timed_poses(system, poses, np.array([start.walker.time_scale for start in starts]), pace, interval)
         gaits, bodies = [], []
-        for carrier, start, carrier_poses in zip(self.carriers, starts, system.poses_of_carriers(poses).swapaxes(0, 1), strict=True):
+        for carrier, start, carrier_poses in zip(
+            self.carriers, starts, system.poses_of_carriers(poses).swapaxes(0, 1), strict=True
+        ):
             walker = start.walker
             scenery = start.planning_scene.world.static
             given = marching_footprints(walker, carrier_poses, system.level, carrier.eagerness, interval)
@@ -210,7 +212,12 @@ class Team:
             carrier.phases.append(phase)
 
     def _closed_phase(
-        self, planning_scene: PlanningScene, space: BodySpace, frames: Floats, path: Floats, may_end_leaning: bool = False
+        self,
+        planning_scene: PlanningScene,
+        space: BodySpace,
+        frames: Floats,
+        path: Floats,
+        may_end_leaning: bool = False,
     ) -> CarryPhase:
         """Return one carrier's verified phase, with its hands on the load as that follows `path`.
 
@@ -225,7 +232,9 @@ class Team:
         keys = np.arange(len(frames))
         holds = holding(skeleton, [load], path)
         frames = _with_lean(space, frames, path, planning_scene.interval, may_end_leaning)
-        midway = timing.minimum_jerk(np.minimum(keys, keys[::-1]) / min(FLARE_TIME / planning_scene.interval, len(keys) / 3))
+        midway = timing.minimum_jerk(
+            np.minimum(keys, keys[::-1]) / min(FLARE_TIME / planning_scene.interval, len(keys) / 3)
+        )
         for flare in ELBOW_FLARES:
             closed = with_contacts_met(skeleton, frames, holds, flares=flare * midway)
             motion = Motion(closed, skeleton.parents, planning_scene.interval, space.stance_contacts + holds)

@@ -42,7 +42,9 @@ def timed_poses(system: ReducedSystem, poses: Floats, tempos: Floats, pace: floa
     return np.column_stack([np.interp(clock, arrivals, column) for column in poses.T])
 
 
-def marching_footprints(walker: Walker, carrier_poses: Floats, level: float, eagerness: float, interval: float) -> GivenFootprints:
+def marching_footprints(
+    walker: Walker, carrier_poses: Floats, level: float, eagerness: float, interval: float
+) -> GivenFootprints:
     """Return the footprints for a carrier that follows (keys, 3) poses, and ends with its feet side by side.
 
     A side-step cannot cross the legs, so the feet are set wider by as much as the carrier goes sideways in a step.
