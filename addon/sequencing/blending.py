@@ -111,8 +111,8 @@ def _resume_points(start: int, source: KeySource, shift: int, first: int | None)
     yield ResumePoint(start, shift)  # with no blend at all, if the poses are the same
     if first is None:
         onset = source.onset(start - shift) + shift
-        frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[0] else []
-        yield from (ResumePoint(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
+        frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[-1] else []
+        yield from (ResumePoint(frame, shift) for frame in sorted({max(f, earliest) for f in (*frames, *usual)}))
         return
     if leading := curves.moving_range(source.curves_of(source.record.pose), source.span[0], first):
         lead = min(first - leading[0], usual[-1] - start)  # the length of the movement into their first key

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body.coordinates import START_BLEND
 from ..body.crowding import with_arms_as_deep_as_in
+from ..body.kinematics import UPPER_BODY
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..body.space import BodySpace, build_space
@@ -132,12 +133,16 @@ def plan_rejoin(
             hit = found
             direct = replace(footwork, motion=motion)
     assert hit is not None
-    if is_last_attempt and hit.time > direct.motion.duration - timing.CARRY_OVER_SECONDS:
+    is_theirs = hit.time > direct.motion.duration - timing.CARRY_OVER_SECONDS
+    if is_last_attempt and is_theirs:
         return direct.stated(direct.motion), None
-    if is_last_attempt:
+    if not is_theirs:  # a longer blend would cover more of the user's keys, so this one is mended if it can be
         with unless_refused():
             cleared = without_collisions(planning_scene, space, direct, 0, np.random.default_rng(seed), progress)
-            return direct.stated(cleared), space
+            needed = timing.least_duration(cleared.frames[:, UPPER_BODY:], timing.HURRIED)
+            if is_last_attempt or needed <= cleared.duration:
+                return direct.stated(cleared), space
+    if is_last_attempt:
         space = with_arms_as_deep_as_in(space, theirs[0], frees_buried=True)
         if first_collision(space, world, direct.motion, progress) is None:
             return direct.stated(direct.motion), space

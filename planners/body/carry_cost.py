@@ -36,6 +36,7 @@ TOOL_INWARD = 0.4  # how far a tool points across the body, for each unit forwar
 TOOL_DROP = 0.6  # the slope at which a tool that need not stay upright points down
 POINTING_WEIGHT = 1.0  # on the direction in which a tool points
 LEANING_AWAY = np.radians([18, 10])  # from a full burden: backward if it is in both hands, and sideways if in one
+PELVIS_LEANING_AWAY = 0.5  # radians by which a standing pelvis tips back, for each radian of the spine's backward lean
 LIGHT_LOAD_HEIGHT = 0.12  # metres in an adult above the pelvis at which a light load is held in both hands
 LOAD_HEIGHT_WEIGHT = 8.0  # per metre below that
 LIGHT_BURDEN = 0.2  # the burden above which a load in both hands is drawn toward the body
@@ -50,7 +51,8 @@ def leaning_away(body: Body) -> Floats:
     for load in body.loads:
         back, aside = LEANING_AWAY * load.burden(body.skeleton.size)
         is_single = len(load.sides) == 1
-        change -= table({"spine_bend": MIRRORS[load.sides[0]] * aside} if is_single else {"spine_lean": back})
+        backward = {"spine_lean": back, "hip_lean": PELVIS_LEANING_AWAY * back}
+        change -= table({"spine_bend": MIRRORS[load.sides[0]] * aside} if is_single else backward)
     return change
 
 

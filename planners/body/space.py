@@ -46,8 +46,8 @@ LEG_WIDENING = 0.02  # of a cosine, by which the legs' ranges are widened round 
 HOLD_WIDENING = 1.1  # a hold's tolerance is at least this many times its error in the given postures (tuned)
 SEAT_DISTANCE = 0.2  # metres in an adult below the pelvis within which a surface may be a seat (tuned)
 SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat (tuned)
-# Metres in an adult: a pelvis less than this above the lower ankle rests on the floor (tuned).
-FLOOR_SITTING_HEIGHT = 0.17
+# Metres in an adult above the lowest ankle or toe, under which a pelvis is on the floor. The deepest squat has 0.23.
+FLOOR_SITTING_HEIGHT = 0.19
 MAX_EDGE_STEPS = 1e4  # the most checks along one edge
 
 
@@ -325,7 +325,8 @@ def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> 
     """Tell whether more than the feet bear the weight: the pelvis is on a seat, or nearly as low as the feet."""
     pelvis = frames[0, :, 3]
     on_seat = queries.first_crossing(tree, pelvis, pelvis - SEAT_DISTANCE * size * rotations.Z).found[0]
-    return bool((on_seat and knee > SEATED_KNEE) or pelvis[2] - frames[FEET, 2, 3].min() < FLOOR_SITTING_HEIGHT * size)
+    on_floor = pelvis[2] - frames[SOLES, 2, 3].min() < FLOOR_SITTING_HEIGHT * size
+    return bool((on_seat and knee > SEATED_KNEE) or on_floor)
 
 
 def _resting_gaps(body: Body, poses: Floats, tree: TriangleTree) -> Floats:

@@ -77,7 +77,8 @@ def _mounts(skeleton: Skeleton, frames: Floats) -> Floats:
 def floating_stance(skeleton: Skeleton, frames: Floats) -> tuple[Stance, Floats]:
     """Return a stance with a floating base for (keys, joints, 3, 4) poses, and the poses' channels in it."""
     mounts = _mounts(skeleton, frames[0])
-    mounts[0] = rotations.frame(_heading(frames[len(frames) // 2]), frames[0, 0, :, 3])
+    middle = frames[len(frames) // 2]
+    mounts[0] = rotations.frame(_heading(middle[0], middle[FEET]), frames[0, 0, :, 3])
     stance = Stance(Linkage(skeleton.parents, mounts, np.empty((0, LEG_COLUMNS))))
     angles = _angles(stance.linkage, frames)
     root = np.zeros((len(frames), ANGLES))
@@ -91,10 +92,11 @@ def planted_stance(skeleton: Skeleton, frames: Floats) -> Stance:
 
     Bone lengths come from that pose and not from the rest pose, so that it is reproduced exactly.
     """
-    mounts, heading = _mounts(skeleton, frames), _heading(frames)
+    mounts = _mounts(skeleton, frames)
     over_feet = (skeleton.rest[0, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, :3]
-    heel_axes = unit(rotations.cross(frames[TOES, :, 2], frames[TOES, :, 3] - frames[FEET, :, 3]))
+    heel_axes = unit(rotations.cross(frames[FEET, :, 2], frames[TOES, :, 3] - frames[FEET, :, 3]))
     mounts[FEET], mounts[TOES] = _with_heels_down(frames, heel_axes), frames[TOES]
+    heading = _heading(frames[0], mounts[FEET])
     mounts[0] = rotations.frame(heading, mounts[FEET, :, 3].mean(axis=0) + heading @ over_feet)
     legs = [joint for thigh in THIGHS for joint in (thigh, thigh + 1)]
     mounts[legs, :, :3] = np.eye(3)
@@ -121,13 +123,13 @@ def _with_heels_down(frames: Floats, axes: Floats) -> Floats:
     return rotations.frame(turns @ frames[FEET, :, :3], balls + rotations.rotate(turns, frames[FEET, :, 3] - balls))
 
 
-def _heading(frames: Floats) -> Floats:
+def _heading(pelvis: Floats, feet: Floats) -> Floats:
     """Return the upright rotation that faces as the feet do, or as the pelvis does if the two disagree.
 
     Going by the feet keeps a series of reaches from drifting round.
     """
-    of_pelvis = unit(reject(frames[0, :, 0], Z))
-    of_feet = unit(reject(frames[FEET, :, 0].sum(axis=0), Z))
+    of_pelvis = unit(reject(pelvis[:, 0], Z))
+    of_feet = unit(reject(feet[:, :, 0].sum(axis=0), Z))
     left = of_feet if of_feet @ of_pelvis > FEET_AGREEMENT else of_pelvis
     return rotations.from_axes(Z, rotations.cross(Z, left) if left.any() else rotations.Y)
 

@@ -12,7 +12,8 @@ from scipy.linalg import solveh_banded
 from ..arrays import Floats, Ints
 from ..motion.banded import STENCILS
 
-PASSES = 8  # of the active set at most; nearly all problems need fewer; tuned
+PASSES = 12  # of the active set at most; nearly all problems need far fewer; tuned
+FREE_PASSES = 7  # after these a bound that is active stays so, which ends any cycle; tuned
 BOUND_TOLERANCE = 0.01  # the violation of a signal's bound that costs as much as a change of 1; tuned
 ACCELERATION_TOLERANCE = 0.03  # the same for the bound on its second difference, as a share of that bound; tuned
 MOST_EXCESS = 1.3  # times that bound, past which the whole change is scaled down; tuned
@@ -52,13 +53,15 @@ def least_change(
     smoothness[0] = weights[0]
     for degree in (1, 2):
         _add_differences(smoothness, degree, weights[degree])
-    for _ in range(PASSES):
+    clamped, is_clamped = signals, np.zeros(signals.shape, bool)
+    for number in range(PASSES):
         values = signals + change
         bends = np.diff(signals + change, 2, axis=0)
-        clamped = values.clip(*bounds)
+        stays = is_clamped & (number >= FREE_PASSES)
+        clamped = np.where(stays, clamped, values.clip(*bounds))
         clamped_bends = bends.clip(-most_bends, most_bends)
         is_active = (rates * change[keys]).sum(axis=1) < amounts
-        is_clamped = clamped != values
+        is_clamped = stays | (clamped != values)
         is_bend_clamped = clamped_bends != bends
         active_set = [is_active, is_clamped, is_bend_clamped]
         if last_set and all(map(np.array_equal, last_set, active_set)):

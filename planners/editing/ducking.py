@@ -33,9 +33,7 @@ PELVIS_SHARE, SPINE_SHARE = PELVIS_SHARES[-1], SPINE_SHARES[-1]  # a duck rounds
 HEAD_SHARE = 0.45  # radians by which the face turns down for each radian of lean
 LEAN_COUNTERBALANCE = 0.15  # metres in an adult by which the pelvis goes back, times the sine of the lean (tuned)
 SINK_COUNTERBALANCE = 0.1  # metres more for each metre that it sinks, since the knees go ahead (tuned)
-WALKING_SPEED = (
-    0.8  # m/s in an adult from which the feet keep up with the mass, and the pelvis need not go back (tuned)
-)
+WALKING_SPEED = 0.8  # m/s in an adult from which the feet keep up with the mass without a counterbalance (tuned)
 HEEL_GAIN = 1.2  # radians of a heel's lift for each radian that its ankle would bend too far (tuned)
 HEEL_EASING = np.radians(4)  # of that excess, over which the heel begins to lift (tuned)
 CHORD = 0.8  # radians of a turn at which its channels are measured; they are taken to be linear in it (tuned)

@@ -11,7 +11,7 @@ from ..arrays import Floats, Ints
 from ..geometry.rotations import length, unit
 from ..progress import Progress
 from .offset_layer import OffsetLayer
-from .required_clearance import Clearance
+from .required_clearance import ClearanceTest
 
 JUDGED_MOMENTS = 9  # most moments at which a sample is judged (tuned)
 ROUNDS = 4  # rounds of sampling, each round the best samples so far (tuned)
@@ -32,7 +32,7 @@ def escape_offsets(layer: OffsetLayer, moments: Ints, escapes: Floats) -> Floats
 
 
 def sample_escapes(
-    clearance: Clearance, tight: Ints, count: int, radius: float, rng: np.random.Generator, progress: Progress
+    clearance: ClearanceTest, tight: Ints, count: int, radius: float, rng: np.random.Generator, progress: Progress
 ) -> Floats:
     """Return the smallest and clearest escapes found in several rounds of `count` samples.
 

@@ -21,7 +21,7 @@ from ..geometry.rotations import length, transposed
 from ..progress import Progress
 from .offset_layer import OffsetLayer
 from .proximity_query import NearContacts
-from .required_clearance import Clearance
+from .required_clearance import ClearanceTest
 
 KNOT_INTERVAL = 0.1  # seconds in an adult between two knots of the spline (tuned)
 OFFSET_DECAY_TIME = 0.15  # seconds in an adult in which an offset dies away by itself (tuned)
@@ -78,7 +78,7 @@ class OffsetOptimiser:
     layer: OffsetLayer
     free_ends: tuple[bool, bool]  # whether the first and last pose may change; else offsets fade in or out
     goals: Sequence[JointGoal] = ()
-    clearance: Clearance | None = None  # None ignores collisions
+    clearance: ClearanceTest | None = None  # None ignores collisions
     spline: SplineSettings = field(default_factory=SplineSettings)
 
     def solve(self, guess: Floats | None, progress: Progress) -> Floats:

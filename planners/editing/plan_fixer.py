@@ -30,7 +30,7 @@ from .offset_optimiser import JointGoal, SplineSettings
 from .offset_space import OffsetSpace
 from .proximity_query import NearContacts, ProximityQuery
 from .repair_attempt import AttemptSettings, RepairAttempt
-from .required_clearance import Clearance
+from .required_clearance import ClearanceTest
 
 # These are tried in turn. The samples are the planner's budget, and the radius is not used (tuned).
 PLAN_ATTEMPTS = (
@@ -140,7 +140,7 @@ class _PlanAttempt(RepairAttempt):
 
     def _clearance(
         self, layer: OffsetLayer, proximity: ProximityQuery, faults: list[Fault], ignored: Sequence[IntendedContact]
-    ) -> Clearance:
+    ) -> ClearanceTest:
         return _PlannedClearance(layer, self.plan.space.checking_only(layer.moved))
 
     def _other_faults(self, faults: list[Fault], first: int, last: int) -> list[IntendedContact]:
@@ -153,7 +153,7 @@ class _PlanAttempt(RepairAttempt):
 
     def _search(
         self,
-        clearance: Clearance,
+        clearance: ClearanceTest,
         faults: list[Fault],
         goals: list[JointGoal],
         ends: tuple[bool, bool],
@@ -181,7 +181,7 @@ class _PlanAttempt(RepairAttempt):
 
 
 @dataclass(frozen=True, eq=False)
-class _PlannedClearance(Clearance):
+class _PlannedClearance(ClearanceTest):
     """The gaps that a body space requires, which shrink toward its resting contacts."""
 
     space: BodySpace

@@ -26,7 +26,7 @@ from .offset_layer import OffsetLayer, keeps_feet
 from .offset_optimiser import JointGoal, OffsetOptimiser, SplineSettings
 from .penetration import RESTING_SPEED, penetrations
 from .proximity_query import ProximityQuery
-from .required_clearance import Clearance, RequiredClearance
+from .required_clearance import ClearanceTest, RequiredClearance
 from .timed_search import search_offsets
 
 FAULT_PADDING = 0.12  # seconds in an adult by which a fault is taken to last longer at each end (tuned)
@@ -96,7 +96,7 @@ class RepairAttempt:
 
     def _clearance(
         self, layer: OffsetLayer, proximity: ProximityQuery, faults: list[Fault], ignored: Sequence[IntendedContact]
-    ) -> Clearance:
+    ) -> ClearanceTest:
         """Return the gaps that a layer must keep."""
         return RequiredClearance.of(layer, proximity, self._padded(faults), ignored)
 
@@ -106,7 +106,7 @@ class RepairAttempt:
 
     def _search(
         self,
-        clearance: Clearance,
+        clearance: ClearanceTest,
         faults: list[Fault],
         goals: list[JointGoal],
         ends: tuple[bool, bool],

@@ -23,7 +23,7 @@ BATCH = 300  # poses that are checked at once (tuned)
 
 
 @dataclass(frozen=True, eq=False)
-class Clearance(ABC):
+class ClearanceTest(ABC):
     """The test of a layer's poses against the gaps that they must keep."""
 
     layer: OffsetLayer
@@ -47,7 +47,7 @@ class Clearance(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class RequiredClearance(Clearance):
+class RequiredClearance(ClearanceTest):
     """The gaps that each joint of a layer must keep at each moment of the user's own animation."""
 
     proximity: ProximityQuery

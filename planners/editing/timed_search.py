@@ -14,7 +14,7 @@ from ..geometry.rotations import length
 from ..progress import Progress
 from .escapes import escape_offsets
 from .offset_optimiser import KNOT_INTERVAL, OFFSET_DECAY_TIME
-from .required_clearance import Clearance
+from .required_clearance import ClearanceTest
 
 NODE_SPACING = 0.085  # metres in an adult between the nodes along each escape (tuned)
 NODE_SHORTFALL = 0.011  # metres in an adult of clearance that a node may lack, for the optimiser to make up (tuned)
@@ -26,7 +26,7 @@ MOST_PATHS = 40  # paths that are checked before the search gives up (tuned)
 
 
 def search_offsets(
-    clearance: Clearance, escapes: Floats, is_fixed: Bools, is_tight: Bools, progress: Progress
+    clearance: ClearanceTest, escapes: Floats, is_fixed: Bools, is_tight: Bools, progress: Progress
 ) -> Floats | None:
     """Return rough (moments, offsets) that clear the layer, or None.
 
@@ -83,7 +83,7 @@ def _nodes_along(escapes: Floats, lever_arms: Floats) -> Floats:
 
 
 def _node_shortfalls(
-    clearance: Clearance, escapes: Floats, times: Ints, is_fixed: Bools, is_tight: Bools, progress: Progress
+    clearance: ClearanceTest, escapes: Floats, times: Ints, is_fixed: Bools, is_tight: Bools, progress: Progress
 ) -> Floats:
     """Return the (times, nodes) metres of clearance that are lacking, at each time and the tight moments round it.
 

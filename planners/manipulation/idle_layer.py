@@ -13,10 +13,10 @@ from ..body.coordinates import INDEX, indices
 from ..body.kinematics import THIGHS
 from ..body.leg_ik import put_foot
 from ..body.roles import SIDES
-from ..body.skeleton import MIRRORS, Skeleton
+from ..body.skeleton import Skeleton
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
-from ..geometry.rotations import length
+from ..geometry.rotations import length, reject, unit
 from .idle_gaze import draw_glances
 from .idle_legs import HOLD_TIME, OFF_CENTRE, SHIFT_TIMES, SHOULDER_TILTS
 from .idle_signals import BREATH, DRIFT, SWAY, IdleClock, Mood
@@ -29,7 +29,7 @@ FADE_TIME = 0.8  # seconds in an adult in which the shifts begin after a halt, a
 SHIFT_SHARE = 0.75  # of a full shift of the weight (tuned)
 HIP_TILTS = np.radians(3), np.radians(6)  # by which the free hip drops in a full shift (tuned)
 ARM_SWING = np.radians([1.6, 1.1, 0.6, 0.15])  # the spectrum of a hanging arm's swing, as in `DRIFT` (tuned)
-ARM_OPENING = np.radians(2.5)  # by which an arm makes way for the hip that bears the weight (tuned)
+FINGER_REACH = 0.13  # metres in an adult from a wrist to the tips of relaxed fingers
 
 
 def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
@@ -45,6 +45,7 @@ def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: n
     for first, last in runs(speeds.max(axis=1) < STANDING_SPEED):
         start, end = clock.times[first], clock.times[last] + FADE_TIME * (last == len(frames) - 1)
         standing += clock.spell(start, end, FADE_TIME, FADE_TIME) * (end - start > 2 * FADE_TIME)
+    given = frames
     frames = _with_weight_shifted(frames, skeleton, clock, standing) if standing.any() else frames.copy()
     for joint in skeleton.named("spine")[-1:]:
         _turn(frames, skeleton, joint, offsets[:, indices(("spine_lean", "spine_bend", "spine_turn"))])
@@ -53,7 +54,22 @@ def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: n
     head[:, 2] += offsets[:, INDEX["hip_turn"]]
     for joint in neck:
         _turn(frames, skeleton, joint, head / len(neck))
+    for side, thigh in zip(SIDES, THIGHS, strict=True):
+        _keep_hand_off_thigh(frames, given, skeleton, side, thigh)
     return frames
+
+
+def _keep_hand_off_thigh(frames: Floats, given: Floats, skeleton: Skeleton, side: str, thigh: int) -> None:
+    """Swing an arm, in place, so that its fingers are no nearer to the thigh than they are in the given poses."""
+    shoulder, hand = (skeleton.index[f"{part}.{side}"] for part in ("upper_arm", "hand"))
+    tips = [poses[:, hand, :, 3] + FINGER_REACH * skeleton.size * poses[:, hand, :, 2] for poses in (given, frames)]
+    before, after = (
+        reject(tip - poses[:, thigh, :, 3], poses[:, thigh, :, 2])
+        for tip, poses in zip(tips, (given, frames), strict=True)
+    )
+    arm, closer = tips[1] - frames[:, shoulder, :, 3], np.maximum(length(before) - length(after), 0)
+    turns = rotations.cross(arm, unit(after)) * (closer / length(arm) ** 2)[:, None]
+    _turn(frames, skeleton, shoulder, turns, np.eye(3))
 
 
 def _with_weight_shifted(frames: Floats, skeleton: Skeleton, clock: IdleClock, standing: Floats) -> Floats:
@@ -83,8 +99,7 @@ def _with_weight_shifted(frames: Floats, skeleton: Skeleton, clock: IdleClock, s
     for joint in skeleton.named("spine")[:1]:
         _turn(moved, skeleton, joint, np.column_stack([zeros, hips + shoulders / 2, zeros]))
     for side, swing in zip(SIDES, swings, strict=True):
-        opening = MIRRORS[side] * ARM_OPENING * np.maximum(MIRRORS[side] * weights / OFF_CENTRE[1], 0)
-        angles = np.column_stack([swing, -opening - shoulders / 2, zeros])
+        angles = np.column_stack([swing, -shoulders / 2, zeros])
         _turn(moved, skeleton, skeleton.index[f"upper_arm.{side}"], angles, given[:, 0, :, :3])
     # The pelvis sinks until neither leg is longer than it was, which eases the free knee.
     before, after = (poses[..., 3][:, list(THIGHS)] - ankles for poses in (given, moved))

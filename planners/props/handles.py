@@ -23,7 +23,7 @@ SHORTEST_HILT = 0.06
 SHORTEST_LOOP = 0.03
 LONGEST_HILT = 0.4  # a longer shaft is held near the centre of mass, and not by its middle
 SHORTEST_TOOL = 0.16  # a shorter thing is taken as a whole
-MOST_HILT_SHARE = 0.88  # of a prop's length; what is a bar all along has no handle
+MOST_HILT_SHARE = 0.88  # of a prop's length; what is a bar all along, with no head, has no handle
 BLADE_FLATNESS = 0.33  # the lesser width over the greater, under which a long bar is a blade
 BLADE_SHARE = 0.55  # of a prop's length, over which a flat bar is a blade
 BOWL_FLATNESS = 0.6  # the same ratio, under which the broadest part of a prop is its working end, as in a spoon
@@ -101,10 +101,11 @@ def _rated(prop: Prop, bar: Bar, size: float) -> tuple[float, Handle] | None:
     if kind in (HandleKind.HILT, HandleKind.NECK):
         whole = float(np.ptp(rotations.rotate(prop.frame, prop.solid.corners) @ axis))
         is_blade = widths[1] < BLADE_FLATNESS * widths[0] and bar.span > BLADE_SHARE * whole
-        fits = SHORTEST_HILT * size < even.span < MOST_HILT_SHARE * whole and whole > SHORTEST_TOOL * size
+        fits = even.span > SHORTEST_HILT * size and whole > SHORTEST_TOOL * size
         girth_of_all = length(reject(rotations.transform(prop.frame, prop.solid.corners) - centre, axis)).max()
         is_bowl = widths[1] < BOWL_FLATNESS * widths[0] and girth_of_all < BOWL_SHARE * widths[0]
-        if is_blade or is_bowl or not fits or girth > WORST_GIRTH:
+        is_plain_bar = even.span > MOST_HILT_SHARE * whole and girth_of_all < widths[0]
+        if is_blade or is_bowl or is_plain_bar or not fits or girth > WORST_GIRTH:
             return None
     elif bar.span < SHORTEST_LOOP * size:
         return None

@@ -187,8 +187,9 @@ def _plan_put(
             + SURFACE_CLEARANCE * build.size
         )
         is_in_the_way = may_walk and len(put.grip.hand_grips) > 1 and 0 < raised < HIGHEST_CARRY * build.size
-        if refusal.status != "no_route" or put.budget.refusals or not is_in_the_way:
+        if refusal.status not in ("no_route", *GRIP_DEPENDENT) or not is_in_the_way:
             raise
+        put = replace(put, budget=AttemptBudget())
         body = body.holding([replace(body.loads[0], raised=float(raised))], planning_scene.frames)
         with unless_refused():
             return _plan_task(replace(planning_scene, body=body), goal, put, walk_query, may_walk, progress)

@@ -23,10 +23,13 @@ from .strain import awkwardness, hindrance
 # Where a prop may go if no destination is known: metres in an adult over the floor, and the weight of that case.
 # The first is an ordinary table. The second keeps a high shelf possible (tuned).
 ASSUMED_PLACES = ((0.75, 1.5), (1.55, 0.35))
-PLACES_FOR_BULK = ((0.75, 0.25),)  # the same for a bag or for what takes both hands, which seldom go high (tuned)
+PLACES_FOR_BAG = ((0.75, 0.25),)  # the same for what hangs from its handle, which seldom goes high (tuned)
+PLACES_FOR_BOTH_HANDS = ((0.75, 1.0),)  # and for what takes both hands (tuned)
 HIGHEST_WRIST = 0.17  # metres in an adult over a prop's base, up to which the hand fits between two shelves (tuned)
 HEADROOM_COST = 20.0  # cost of each metre by which the wrist is higher than both that and the prop (tuned)
-ASSUMED_DISTANCE = 0.36  # metres in an adult by which the wrists are ahead of the pelvis at a put-down (tuned)
+# Metres in an adult by which one wrist is ahead of the pelvis at a put-down, and two. A prop between the hands keeps
+# the body further from a table (tuned).
+ASSUMED_DISTANCES = 0.36, 0.58
 ASSUMED_ASIDE = 0.16  # metres in an adult by which a single wrist is to its own side (tuned)
 HAND_YAWS = np.radians([-25, 10, 45])  # the turns toward the other side in which a single hand is imagined (tuned)
 HEIGHT_STEP = 0.04  # metres in an adult within which hands that are tilted alike share one estimate (tuned)
@@ -45,12 +48,12 @@ def later_costs(space: BodySpace, prop: Prop, hands: dict[str, Floats], destinat
     """Return the cost of the rest of the task for each of n grasps, given (n, 3, 4) hand frames by side."""
     if destination is None:
         handle = handle_of(prop, space.size) if len(hands) == 1 else None
-        is_bulky = len(hands) > 1 or (handle is not None and handle.kind is HandleKind.TOP)
-        places = PLACES_FOR_BULK if is_bulky else ASSUMED_PLACES
+        hangs = handle is not None and handle.kind is HandleKind.TOP
+        places = PLACES_FOR_BOTH_HANDS if len(hands) > 1 else PLACES_FOR_BAG if hangs else ASSUMED_PLACES
         costs = np.sum([weight * _at_height(space, prop, hands, at * space.size) for at, weight in places], axis=0)
         tops = np.max([frames[:, 2, 3] for frames in hands.values()], axis=0) - prop.base[2]
         over = tops - max(prop.height, HIGHEST_WRIST * space.size)
-        return np.asarray(costs + (handle is None and not is_bulky) * HEADROOM_COST * np.maximum(over, 0) / space.size)
+        return np.asarray(costs + (handle is None and len(hands) == 1) * HEADROOM_COST * np.maximum(over, 0) / space.size)
     size, placements = space.size, destination.placements
     around = placements.spot + 0.7 * size * ahead_of(TURNS[::2]) + 0.1 * size * Z
     floors, found = ground_under(destination.scenery.tree, around, size)
@@ -67,7 +70,7 @@ def _at_height(space: BodySpace, prop: Prop, hands: dict[str, Floats], height: f
     mirror = float(np.mean([MIRRORS[side] for side in hands]))
     wrists = np.mean([frames[..., 3] for frames in hands.values()], axis=0)
     spot = space.start_frames[0, :, 3] + size * (
-        ASSUMED_DISTANCE * ahead_of(yaw) + mirror * ASSUMED_ASIDE * left_of(yaw)
+        ASSUMED_DISTANCES[len(hands) - 1] * ahead_of(yaw) + mirror * ASSUMED_ASIDE * left_of(yaw)
     )
     floor = space.start_frames[:, 2, 3].min()
     places = spot * (1, 1, 0) + np.outer(floor + height + wrists[:, 2] - prop.base[2], Z)

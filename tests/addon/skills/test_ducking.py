@@ -47,8 +47,9 @@ def test_the_back_bends_over_the_feet_while_the_head_looks_ahead(figure, depth):
     assert abs(turned(figure, "upper_arm.L", SPAN[low])) < 8
     masses = {role: mass for role in at if (mass := SEGMENT_MASSES.get(role.split(".")[0]))}
     centre = sum(mass * at[role] for role, mass in masses.items()) / sum(masses.values())
-    assert at["toe.L"][0, 1] < centre[low, 1] < at["foot.L"][0, 1]
-    assert np.ptp(at["toe.L"], axis=0).max() < 0.002
+    toes = judge.matrices(figure, SPAN, ["toe.L"])[:, 0, :3, 3]
+    assert toes[0, 1] < centre[low, 1] < at["foot.L"][0, 1]
+    assert np.ptp(toes, axis=0).max() < 0.002
     heel = at["foot.L"][low, 2] - at["foot.L"][0, 2]
     assert heel < 0.001 if depth < 0.2 else heel > 0.01
 

@@ -171,7 +171,7 @@ def test_a_mesh_is_a_free_spot_on_top_and_align_turns_the_prop(figure):
     turned = handling.path(prop, [api.put_down(figure, mark, align=True).frame_end])[0]
     assert np.arctan2(turned[1, 0], turned[0, 0]) == pytest.approx(0.5, abs=0.01)
     clutter = scenes.box("Clutter", (-0.5, -0.9, 0.78), (-0.1, -0.42, 1.0))
-    pick, put = api.pick_up(figure, prop), api.put_down(figure, top)
+    pick, put = api.pick_up(figure, prop, hand="R"), api.put_down(figure, top)
     assert_moved(figure, "R", prop, pick, put, obstacles=[top, clutter])
     assert handling.base(prop, put.frame_end)[2] == pytest.approx(0.78, abs=0.002)
 
