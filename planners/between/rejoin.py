@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body.coordinates import START_BLEND
 from ..body.crowding import with_arms_as_deep_as_in
+from ..body.hanging_arms import with_hands_off_thighs
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
@@ -29,7 +30,7 @@ from ..motion.motion import Motion
 from ..motion.smoothing import smooth
 from ..motion.verify import Collision, blocked_start, first_collision
 from ..progress import Progress
-from .footwork import STEP_TIME, Footwork
+from .footwork import Footwork
 from .in_between import footwork_in, without_collisions
 
 MAX_STEP_DISTANCE = 0.45  # metres in an adult; animation that starts further off is moved, and not stepped to (tuned)
@@ -37,7 +38,8 @@ MAX_STEP_TURN = np.radians(50)  # radians; animation that is turned further is m
 MAX_BLEND_TIME = 2.6  # seconds; with more time than that, the character holds its pose first (tuned)
 POSE_TOLERANCE = 2e-4  # metres in an adult, and radians, within which two poses need no blend (tuned)
 MAX_STANDING_FOOT_SPEED = 0.3  # m/s in an adult; a faster foot does not stand, even if it is on the ground (tuned)
-MIN_STEP_TIME_SHARE = 0.7  # share of `STEP_TIME` that a step in a blend needs (tuned)
+STEP_LENGTHS = 0.1, 0.3  # metres in an adult of a shuffle and of a proper step
+LEAST_STEP_TIMES = 0.3, 0.385  # seconds that each of those needs in a blend (tuned)
 
 
 class BlendTooShort(PlanError):
@@ -112,11 +114,13 @@ def plan_rejoin(
     for frames in _base_motions(planning_scene, space, theirs[0], shares, np.random.default_rng(seed), progress):
         motion = _blended(Motion(frames, body.skeleton.parents, planning_scene.interval), theirs[0], shares)
         needed = timing.least_duration(motion.frames[-moving - 1 :], timing.unhurried(space.size))
-        footwork = _with_footwork(planning_scene, _led_into(motion, theirs))
-        needed = max(needed, MIN_STEP_TIME_SHARE * STEP_TIME * len(footwork.stepping))
+        sliding = _led_into(motion, theirs)
+        footwork = _with_footwork(planning_scene, sliding)
+        strides = length((theirs[0] - planning_scene.frames)[footwork.stepping, :, 3]) / space.size
+        needed = max(needed, np.interp(strides, STEP_LENGTHS, LEAST_STEP_TIMES).sum())
         if needed > moving * planning_scene.interval and not is_last_attempt:
             raise BlendTooShort("no_route", "There is too little time to blend into the character's own keys.")
-        motion = footwork.motion
+        motion = replace(motion, frames=with_hands_off_thighs(body.skeleton, footwork.motion.frames, sliding.frames))
         grounded = theirs[..., 3][:, footwork.planted + footwork.stepping]
         if (
             length(grounded[1] - grounded[0]).max(initial=0)

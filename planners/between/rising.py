@@ -218,7 +218,7 @@ class _RiseMotion:
         bent = layer.applied(np.clip(np.outer(leans, bend), *layer.bounds))
         turns = rotations.from_vector(PELVIS_SHARE * leans[:, None] * rotations.cross(Z, _ahead_of(frames)))
         hips = frames[..., 3][:, THIGHS].mean(axis=1)
-        rocked = rotations.compose(rotations.frame(turns, hips - rotations.rotate(turns, hips))[:, None], bent)
+        rocked = rotations.compose(rotations.about(turns, hips)[:, None], bent)
         for leg in map(whole_leg, FEET):
             legs = frames[:, leg]
             legs[..., 3] += (rocked - frames)[:, leg[0], None, :, 3]

@@ -16,7 +16,7 @@ from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z, from_axes, length, reject, unit
 from . import fingers, swing_twist
-from .bones import Bones
+from .bones import Bones, with_descendants
 from .roles import ARM, LEG, SIDES
 
 ADULT_LENGTH = 1.45  # metres of leg and of trunk up to the skull's base, in a person 1.75 m tall
@@ -103,6 +103,13 @@ class Skeleton:
             offset = rotations.transform(rotations.inverse(frames[:, parent]), frames[:, joint, :, 3])
             shaped[:, joint] = rotations.compose(shaped[:, parent], rotations.frame(turns[:, number], offset))
         return shaped
+
+    def turned(self, frames: Floats, joint: int, turns: Floats) -> Floats:
+        """Return (keys, joints, 3, 4) poses with a joint and all that it carries turned by (keys, 3) world vectors."""
+        own = with_descendants(np.arange(len(self.names)) == joint, self.parents)
+        moves, frames = rotations.about(rotations.from_vector(turns), frames[:, joint, :, 3]), frames.copy()
+        frames[:, own] = rotations.compose(moves[:, None], frames[:, own])
+        return frames
 
     def span(self, first: str, second: str) -> float:
         """Return the distance in metres between two named joints in the rest pose."""

@@ -22,7 +22,7 @@ from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
 from .load import constraint_errors
 from .roles import ARM, SIDES
-from .stance import FEET, SOLES, Stance, planted_stance
+from .stance import SOLES, Stance, planted_stance
 from .validity import ValidityLimits, free_steps
 
 # Metres in an adult that the skin moves between two checks of an edge; less than a finger is thick (tuned).

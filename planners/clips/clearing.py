@@ -74,7 +74,7 @@ def with_limbs_clear(
                 shortfalls[own],
             )
             pivot = frames[:, shoulder, :, 3]
-            move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
+            move = rotations.about(turn, pivot)
             frames[:, arm] = rotations.compose(move[:, None], frames[:, arm])
     return frames
 

@@ -105,7 +105,7 @@ class YieldModel:
         vectors[head] -= STEADY_GAZE * offsets[:, TRUNK_TURNS].sum(axis=1)[:, None] * frames[:, self._chest, :, 2]
         turns = rotations.from_vector(np.stack(list(vectors.values()), axis=1))
         pivots = frames[..., 3][:, self._turned]
-        moves = rotations.frame(turns, pivots - rotations.rotate(turns, pivots))
+        moves = rotations.about(turns, pivots)
         moves[:, 0, :, 3] += offsets[:, HIPS]
         for number, joint in enumerate(self._turned[1:], 1):
             moves[:, number] = rotations.compose(

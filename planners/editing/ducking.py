@@ -94,7 +94,7 @@ def with_heel_lifted(body: Body, side: str, given: Floats, leg: Floats) -> Float
     lifts = np.minimum(HEEL_GAIN * excess**2 / (excess + HEEL_EASING), greatest_heel_lift(body, side))
     ball = leg[:, 3, :, 3]
     turn = rotations.from_vector(lifts[:, None] * unit(rotations.cross(leg[:, 2, :, 2], ball - leg[:, 2, :, 3])))
-    lifted = put_foot(leg, rotations.compose(rotations.frame(turn, ball - rotations.rotate(turn, ball)), leg[:, 2]))
+    lifted = put_foot(leg, rotations.compose(rotations.about(turn, ball), leg[:, 2]))
     lifted[:, 3, :, :3] = leg[:, 3, :, :3]
     return lifted
 

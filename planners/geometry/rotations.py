@@ -133,6 +133,11 @@ def frame(rotation: Floats, origin: ArrayLike) -> Floats:
     return np.concatenate([rotation, np.asarray(origin, float)[..., None]], axis=-1)
 
 
+def about(rotation: Floats, pivot: Floats) -> Floats:
+    """Return the rigid moves that turn the world by (..., 3, 3) rotations about (..., 3) points."""
+    return frame(rotation, pivot - rotate(rotation, pivot))
+
+
 def transform(frames: Floats, points: Floats) -> Floats:
     """Transform points from frames into the frames' parent space. Affine 4x4 matrices are accepted too."""
     if frames.ndim == 2:

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Floats, runs
-from ..body.bones import with_descendants
 from ..body.coordinates import INDEX, indices
+from ..body.hanging_arms import with_hands_off_thighs
 from ..body.kinematics import THIGHS
 from ..body.leg_ik import put_foot
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
-from ..geometry.rotations import length, reject, unit
+from ..geometry.rotations import length
 from .idle_gaze import draw_glances
 from .idle_legs import HOLD_TIME, OFF_CENTRE, SHIFT_TIMES, SHOULDER_TILTS
 from .idle_signals import BREATH, DRIFT, SWAY, IdleClock, Mood
@@ -29,7 +29,6 @@ FADE_TIME = 0.8  # seconds in an adult in which the shifts begin after a halt, a
 SHIFT_SHARE = 0.75  # of a full shift of the weight (tuned)
 HIP_TILTS = np.radians(3), np.radians(6)  # by which the free hip drops in a full shift (tuned)
 ARM_SWING = np.radians([1.6, 1.1, 0.6, 0.15])  # the spectrum of a hanging arm's swing, as in `DRIFT` (tuned)
-FINGER_REACH = 0.13  # metres in an adult from a wrist to the tips of relaxed fingers
 
 
 def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
@@ -54,22 +53,7 @@ def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: n
     head[:, 2] += offsets[:, INDEX["hip_turn"]]
     for joint in neck:
         _turn(frames, skeleton, joint, head / len(neck))
-    for side, thigh in zip(SIDES, THIGHS, strict=True):
-        _keep_hand_off_thigh(frames, given, skeleton, side, thigh)
-    return frames
-
-
-def _keep_hand_off_thigh(frames: Floats, given: Floats, skeleton: Skeleton, side: str, thigh: int) -> None:
-    """Swing an arm, in place, so that its fingers are no nearer to the thigh than they are in the given poses."""
-    shoulder, hand = (skeleton.index[f"{part}.{side}"] for part in ("upper_arm", "hand"))
-    tips = [poses[:, hand, :, 3] + FINGER_REACH * skeleton.size * poses[:, hand, :, 2] for poses in (given, frames)]
-    before, after = (
-        reject(tip - poses[:, thigh, :, 3], poses[:, thigh, :, 2])
-        for tip, poses in zip(tips, (given, frames), strict=True)
-    )
-    arm, closer = tips[1] - frames[:, shoulder, :, 3], np.maximum(length(before) - length(after), 0)
-    turns = rotations.cross(arm, unit(after)) * (closer / length(arm) ** 2)[:, None]
-    _turn(frames, skeleton, shoulder, turns, np.eye(3))
+    return with_hands_off_thighs(skeleton, frames, given)
 
 
 def _with_weight_shifted(frames: Floats, skeleton: Skeleton, clock: IdleClock, standing: Floats) -> Floats:
@@ -114,7 +98,6 @@ def _with_weight_shifted(frames: Floats, skeleton: Skeleton, clock: IdleClock, s
 
 def _turn(frames: Floats, skeleton: Skeleton, joint: int, angles: Floats, axes: Floats | None = None) -> None:
     """Turn a joint and all that it carries, in place, by (keys, 3) rotation vectors in its own or in other axes."""
-    own = with_descendants(np.arange(len(skeleton.names)) == joint, skeleton.parents)
-    turn = rotations.from_vector(rotations.rotate(frames[:, joint, :, :3] if axes is None else axes, angles))
-    move = rotations.frame(turn, frames[:, joint, :, 3] - rotations.rotate(turn, frames[:, joint, :, 3]))
-    frames[:, own] = rotations.compose(move[:, None], frames[:, own])
+    frames[:] = skeleton.turned(
+        frames, joint, rotations.rotate(frames[:, joint, :, :3] if axes is None else axes, angles)
+    )

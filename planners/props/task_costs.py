@@ -53,7 +53,9 @@ def later_costs(space: BodySpace, prop: Prop, hands: dict[str, Floats], destinat
         costs = np.sum([weight * _at_height(space, prop, hands, at * space.size) for at, weight in places], axis=0)
         tops = np.max([frames[:, 2, 3] for frames in hands.values()], axis=0) - prop.base[2]
         over = tops - max(prop.height, HIGHEST_WRIST * space.size)
-        return np.asarray(costs + (handle is None and len(hands) == 1) * HEADROOM_COST * np.maximum(over, 0) / space.size)
+        return np.asarray(
+            costs + (handle is None and len(hands) == 1) * HEADROOM_COST * np.maximum(over, 0) / space.size
+        )
     size, placements = space.size, destination.placements
     around = placements.spot + 0.7 * size * ahead_of(TURNS[::2]) + 0.1 * size * Z
     floors, found = ground_under(destination.scenery.tree, around, size)

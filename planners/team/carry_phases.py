@@ -275,5 +275,5 @@ def _with_lean(space: BodySpace, frames: Floats, path: Floats, interval: float, 
     lean *= timing.minimum_jerk(from_fixed / (1.3 * span)) * bool(skeleton.named("spine"))
     turn = rotations.from_vector(lean[:, None] * frames[:, 0, :, 0])
     pivot = frames[:, waist, :, 3]
-    move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
+    move = rotations.about(turn, pivot)
     return np.concatenate([frames[:, :waist], rotations.compose(move[:, None], frames[:, waist:])], axis=1)

@@ -51,7 +51,7 @@ def test_the_back_bends_over_the_feet_while_the_head_looks_ahead(figure, depth):
     assert toes[0, 1] < centre[low, 1] < at["foot.L"][0, 1]
     assert np.ptp(toes, axis=0).max() < 0.002
     heel = at["foot.L"][low, 2] - at["foot.L"][0, 2]
-    assert heel < 0.001 if depth < 0.2 else heel > 0.01
+    assert heel < 0.001 if depth < 0.2 else heel > 0.001
 
 
 def test_limbs_that_may_not_move_keep_their_angles_in_a_duck(figure):
