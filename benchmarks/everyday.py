@@ -18,6 +18,7 @@ from waypose.planners.body.skeleton import Skeleton
 from waypose.planners.clips.bvh import read_bvh
 from waypose.planners.clips.playing import play
 from waypose.planners.geometry import rotations
+from waypose.planners.geometry.yaws import ahead_of
 from waypose.planners.progress import Progress
 
 RATE = 30
@@ -122,14 +123,24 @@ def _stoops(whole: Sample) -> list[int]:
 
 
 def _stoop(figure: Any, like: Sample, seed: int) -> None:
-    """Walk up to a bottle that is as high as the captured hand goes, take it, and walk on."""
-    size, wrist = like.skeleton.size, min(like.at(f"hand.{side}")[:, 2].min() for side in "LR")
-    base = size * max(wrist - 0.24, 0)
-    if base:
-        scenes.box("Block", (-0.05, -3.05, 0), (0.05, -2.95, base))
-    bottle = scenes.box("Bottle", (-0.03, -3.03, base), (0.03, -2.97, base + 0.22 * size))
-    api.add_step(figure, "pick_up", bottle, seed=seed)
-    api.add_step(figure, "walk", (3 * (-1) ** seed, -4, 0), seed=seed)
+    """Take something that is as low and as wide as the captured hands go, coming and leaving as that person does."""
+    size, low = like.skeleton.size, int(like.shoulders[:, 2].argmin())
+    wrists = np.array([like.at(f"hand.{side}")[low] for side in "LR"])
+    base, uses_both = size * max(wrists[:, 2].min() - 0.24, 0), np.ptp(wrists[:, 2]) < 0.1
+    path = like.at("hips") * (1, 1, 0)
+    came, turned = rotations.length(path[low] - path[0]), np.radians(like.yaw("hips")[-1] - like.yaw("hips")[low])
+    spot = size * np.array([0, -0.45 - 2.5 * came * (came > 0.3), 0])
+    half = size * np.array([0.14, 0.1, 0] if uses_both else [0.03, 0.03, 0])
+    blocks = [scenes.box("Block", spot - half, spot + half + base * rotations.Z)] if base else []
+    prop = scenes.box("Prop", spot - half + base * rotations.Z, spot + half + (base + 0.22 * size) * rotations.Z)
+    api.add_step(figure, "wait", seconds=1, seed=seed)
+    api.add_step(figure, "pick_up", prop, hand="both" if uses_both else "LR"[wrists[:, 2].argmin()], seed=seed)
+    if rotations.length(path[-1] - path[low]) > 0.3 or abs(turned) > 0.5:
+        api.add_step(
+            figure, "walk", tuple(spot + 3 * ahead_of(np.clip(1.5 * turned, -3, 3))), exclude=blocks, seed=seed
+        )
+    else:
+        api.add_step(figure, "wait", seconds=1, seed=seed)
 
 
 def _reaches(whole: Sample) -> list[int]:

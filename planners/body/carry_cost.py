@@ -17,7 +17,7 @@ from .space import BodySpace
 HOLD_WEIGHT = 5.0  # for a hold constraint that is off by its whole tolerance
 ONE_HANDED_REACH = 0.24  # metres in an adult in front of the pelvis, beyond which a load in one hand is drawn in
 ONE_HANDED_REACH_WEIGHT = 3.0  # per metre beyond that
-FOREARM_IN_FRONT = 0.85, 0.45, -0.1  # the direction of a forearm that holds a mug: forward, inward and up
+FOREARM_IN_FRONT = 0.75, 0.62, 0.0  # the direction of a forearm that holds a mug: forward, inward and up
 FOREARM_WITH_TOOL = 0.85, 0.0, -0.45  # the same for a pan or a hammer
 FOREARM_WEIGHT = 1.3  # on that direction
 HANGING_SINE = 0.62  # sine of the least slope of a hand from which a load hangs, about 38 degrees

@@ -62,7 +62,16 @@ PELVIS_SHARES = 0.72, 0.56
 SPINE_SHARES = 0.45, 0.72
 BRACED_LEAN = 10.0  # degrees less of lean at the floor, under a full burden (tuned)
 SHOULDER_DROP = 16.0  # degrees by which the spine twists at a depth of 1, to lower a single busy shoulder (tuned)
-EASY_REACH = 0.93, 1.02, 1.06  # of the arm's length at the first three `KNOTS`: what needs no more trunk (tuned)
+# Degrees by which a far reach with one hand turns the pelvis and the spine to bring its shoulder forward, by the seed.
+REACHING_TURNS = {"hip_turn": (7.0, 18.0), "spine_turn": (8.0, 20.0)}
+FACING_SHARES = {"hip_turn": 0.25, "spine_turn": 0.2}  # of the target's bearing, by which each turns toward it (tuned)
+REACHING_HEELS = -10.0, 26.0  # degrees by which the heel on that side lifts, by the seed; some people keep it down
+STRETCH_DEPTH = 0.2  # the depth from which all of those apply, since people turn before they lean far (tuned)
+ONTO_THE_BALLS = 0.05  # metres in an adult by which the pelvis then comes forward, instead of backing away (tuned)
+LEADING_STAGGER = 0.05  # metres in an adult by which a foot that is ahead bears the weight of a reach (tuned)
+OUTWARD_BEARING = 30.0  # degrees to its own side, from which a reach puts the weight on that side's foot (tuned)
+POINTING_GAIN = 0.05  # metres in an adult that a touch gains by a straight finger and a shoulder that follows (tuned)
+EASY_REACH = 0.95, 1.02, 1.06  # of the arm's length at the first three `KNOTS`: what needs no more trunk (tuned)
 DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the shoulder nearer (tuned)
 EASY_ANKLE = np.radians(31)  # the flexion of an ankle beyond which its heel lifts (tuned)
 LEGWORK_LOWNESS = 0.4  # the `TrunkPrior.lowness` from which heels may lift (tuned)
@@ -114,8 +123,9 @@ def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner,
     ankles = space.stance.linkage.mounts[FEET, 2, 3].min()
     height = (min(goal.point[2] for goal in goals.values()) - ankles) / space.size
     deepest, tried = np.interp(height, CROUCHING_HEIGHTS, (KNOTS[-1], KNOTS[1])), []
+    stretch = _stretch_toward(space, goals, manner, stagger) * np.interp(height, CROUCHING_HEIGHTS, (0, 1))
     for crouch in ways:
-        postures = _line_of(space, crouch, manner, list(goals), burden)
+        postures = _line_of(space, crouch, manner, list(goals), burden, stretch)
         frames = space.frames(postures)
         best = int((_overreach(space, frames, goals) + DEPTH_COST * DEPTHS)[deepest >= DEPTHS].argmin())
         kneels = crouch is KNEEL and DEPTHS[best] > MIN_KNEELING_DEPTH and abs(stagger) > MIN_KNEELING_STAGGER
@@ -139,22 +149,48 @@ def with_heels_lifted(space: BodySpace, q: Floats) -> Floats:
     return space.coordinates.clamp(q)
 
 
-def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str], burden: float) -> Floats:
-    """Return the postures of a crouch at each of `DEPTHS`. A burden keeps the back straight."""
+def _stretch_toward(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner, stagger: float) -> Floats:
+    """Return the degrees by which a far reach with one hand turns the trunk, and lifts the heel on that side.
+
+    `stagger` is the metres in an adult by which the left foot is ahead. The heel of a leading foot stays down.
+    """
+    if len(goals) > 1:
+        return table({})
+    ((side, goal),) = goals.items()
+    left, back, _ = (goal.point - space.start_frames[0, :, 3]) @ space.stance.heading
+    bearing = np.clip(math.degrees(math.atan2(left, -back)), -90, 90)
+    turns = {
+        name: FACING_SHARES[name] * bearing - MIRRORS[side] * manner.drawn("reaching turn", span)
+        for name, span in REACHING_TURNS.items()
+    }
+    is_free = MIRRORS[side] * stagger < LEADING_STAGGER and MIRRORS[side] * bearing < OUTWARD_BEARING
+    return table(turns) + table({"heel": is_free * max(manner.drawn("reaching heel", REACHING_HEELS), 0)}, side)
+
+
+def _line_of(
+    space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str], burden: float, stretch: Floats
+) -> Floats:
+    """Return the postures of a crouch at each of `DEPTHS`.
+
+    A burden keeps the back straight. `stretch` is the degrees that are added in the plain lean.
+    """
     habit = LEAN_SPREAD * manner.habit("lean")
     lean, knee = crouch.lean + habit - BRACED_LEAN * burden, crouch.knee - 2 * habit
     leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, np.clip(MAX_LEAN, lean, lean + BEYOND[0])))
     knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, min(knee + BEYOND[1], MAX_KNEE)))
     lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
+    stretching = np.interp(DEPTHS, (0, STRETCH_DEPTH), (0, 1)) * (1 - lowness)
     at_floor = table({"knee_out": crouch.knee_out})
     at_floor[INDEX["spine_turn"]] = -SHOULDER_DROP * sum(MIRRORS[side] for side in sides)
-    change = np.outer(lowness, at_floor)
+    change = np.outer(lowness, at_floor) + np.outer(stretching, stretch)
     for name, shares in (("hip_lean", PELVIS_SHARES), ("spine_lean", SPINE_SHARES)):
         change[:, INDEX[name]] = leans * np.interp(lowness * (1 - burden), (0, 1), shares)
     change += np.outer(np.interp(lowness, (LEGWORK_LOWNESS, 1), (0, 1)), table({"heel": crouch.heel}))
     q = RELAXED_POSTURE + np.outer(1 - lowness, manner.bearing) + np.radians(change)
     q[:, indices(("knee",))] = np.maximum(q[:, INDEX["knee"]], np.radians(knees))[:, None]
-    return with_heels_lifted(space, space.coordinates.clamp(q))
+    q = with_heels_lifted(space, space.coordinates.clamp(q))
+    q[:, INDEX["shift_back"]] -= ONTO_THE_BALLS * space.size * stretching * stretch.any()
+    return space.coordinates.clamp(q)
 
 
 def _overreach(space: BodySpace, frames: Floats, goals: Mapping[str, HandGoal]) -> Floats:
@@ -166,7 +202,7 @@ def _overreach(space: BodySpace, frames: Floats, goals: Mapping[str, HandGoal]) 
         if goal.rotation is not None and goal.palm is not None:
             point = point - goal.rotation @ goal.palm
         else:
-            arm += float(length(goal.effector(space.body, frames[0], side) - wrist))
+            arm += float(length(goal.effector(space.body, frames[0], side) - wrist)) + POINTING_GAIN * space.size
         distances = length(point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3])
         worst = np.maximum(worst, distances - np.interp(DEPTHS, KNOTS[:3], EASY_REACH) * arm)
     return worst / space.size

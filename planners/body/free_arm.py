@@ -13,7 +13,7 @@ from ..geometry import queries
 from ..geometry.rotations import Z, cross, from_axes, length, reject, transform, unit
 from .arm_ik import SWIVELS
 from .contacts import Contact
-from .crouch import HALF_SQUAT, STOOP, TrunkPrior
+from .crouch import HALF_SQUAT, KNOTS, STOOP, TrunkPrior
 from .manner import Manner
 from .sampling import PALM_DISTANCE, REACHING_WRIST, HandGoal, with_arms_solved
 from .skeleton import MIRRORS
@@ -22,6 +22,7 @@ from .space import BodySpace
 HANGING_WEIGHT = 0.75  # on the direction of the upper arm (tuned)
 HANGING_ROLL_WEIGHT = 0.4  # on its roll (tuned)
 COUNTERWEIGHT_ELBOW = np.radians(72)  # the elbow's flexion at the bottom of the captured stoops
+COUNTERWEIGHTS = 0.0, 0.75, 1.0  # `FreeArm.counterweight` upright, in the plain lean and at the floor (tuned)
 RESTING_WEIGHT = 14.0  # on the place of a palm or a forearm that rests (tuned)
 LYING_WEIGHT = 1.2  # on the way that it lies (tuned)
 INWARD = 0.45  # how far it points inward, for each unit ahead (tuned)
@@ -61,7 +62,7 @@ class FreeArm:
                 return cls(side, 1.0, "forearm" if is_near else "hand")
             if (surface := _surface_under(space, side, pose)) is not None:
                 return cls(side, 0.0, "hand", surface)
-        return cls(side, min(prior.depth, 1) * (space.body.load_in(side) is None))
+        return cls(side, float(np.interp(prior.depth, KNOTS[:3], COUNTERWEIGHTS)) * (space.body.load_in(side) is None))
 
     @property
     def rests(self) -> bool:

@@ -5,6 +5,7 @@ A request has one manner, so every attempt at it, from whichever stance, is the 
 
 import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,22 @@ PACE_EXPONENT = 0.55  # the power of the style's pace by which a movement on the
 SLUMPED = np.radians(table({"spine_lean": 17, "head_nod": 10, "clavicle_forward": 11, "clavicle_down": 3}))
 PRIDE_SHARE = 0.5
 TENSE = np.radians(table({"knee": 8, "elbow": 24}))  # radians that full tension adds (tuned)
+# The ranges of degrees that a person's own carriage adds to the relaxed posture, for each limb apart. Nobody in the
+# takes stands square: the knees are bent by 12 degrees or more, the shoulders slope by 2 to 5, and the arms differ.
+CARRIAGE = {
+    "knee": (2, 13),
+    "spine_lean": (-2, 4),
+    "spine_bend": (-3, 3),
+    "head_nod": (-3, 8),
+    "head_tilt": (-5, 5),
+    "clavicle_forward": (-3, 5),
+    "clavicle_down": (-4, 3),
+    "shoulder_down": (-8, 0),
+    "shoulder_twist": (-4, 14),
+    "elbow": (-2, 20),
+    "forearm_twist": (-5, 25),
+}
+STYLED_CARRIAGE = 0.33  # the share of that which is left in a joint that the style bends (tuned)
 
 
 @dataclass(frozen=True)
@@ -29,15 +46,33 @@ class Manner:
 
     def habit(self, name: str) -> float:
         """Return the number from -1 to 1 that the seed draws for a named habit. Habits are independent."""
-        return float(np.random.default_rng([self.seed, zlib.crc32(name.encode())]).uniform(-1, 1))
+        return float(self._rng(name).uniform(-1, 1))
+
+    def drawn(self, habit: str, span: tuple[float, float] | Floats) -> float:
+        """Return the value between two bounds that the seed draws for a named habit."""
+        return float(np.interp(self.habit(habit), (-1, 1), span))
+
+    def _rng(self, habit: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, zlib.crc32(habit.encode())])
 
     @property
     def slowness(self) -> float:
         """Return the factor on the natural duration of a movement."""
         return float((1 + TEMPO_SPREAD * self.habit("tempo")) / self.style.pace**PACE_EXPONENT)
 
-    @property
+    @cached_property
+    def carriage(self) -> Floats:
+        """Return what this person's own way of standing adds to the relaxed posture."""
+        lows, highs = (table({name: span[end] for name, span in CARRIAGE.items()}) for end in range(2))
+        return np.radians(self._rng("carriage").uniform(lows, highs))
+
+    @cached_property
     def bearing(self) -> Floats:
+        """Return all that is added to the relaxed posture: the styling and the carriage."""
+        return self.styling + np.where(self.styling > 0, STYLED_CARRIAGE, 1) * self.carriage
+
+    @property
+    def styling(self) -> Floats:
         """Return what the style adds to the relaxed posture."""
         slump = self.style.slump * (1 if self.style.slump > 0 else PRIDE_SHARE)
         return slump * SLUMPED + self.style.tension * TENSE

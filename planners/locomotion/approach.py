@@ -29,7 +29,7 @@ from .within_reach import WithinReach
 MAX_STANCES = 5  # stances that are walked to before the approach is refused (tuned)
 CLOSING_IN_TIME = 0.17  # seconds in an adult before the hand arrives, by which the walk has come to rest (tuned)
 # Seconds in an adult by which the action may begin before the last landing (tuned).
-MAX_HEAD_START = 0.75
+MAX_HEAD_START = 0.9
 OVERLAP_SHARES = (1.0, 0.88, 0.76, 0.62, 0.45, 0.25, 0.0)  # of the longest overlap, tried in turn (tuned)
 # Seconds in an adult of overlap that are tried in turn, if the action must be planned again for each (tuned).
 TIMED_OVERLAPS = (0.7, 0.5, 0.3, 0.0)

@@ -19,11 +19,6 @@ EASY_SPLAYS = np.radians((1, 6))  # radians by which each foot then points furth
 SLACK_TURN = np.radians(32)  # radians by which a foot may point amiss, if the ending has slack (tuned)
 
 
-def drawn(manner: Manner, habit: str, span: tuple[float, float] | Floats) -> float:
-    """Return the value between two bounds that the seed draws for a habit."""
-    return float(np.interp(manner.habit(habit), (-1, 1), span))
-
-
 @dataclass(frozen=True, eq=False)
 class WalkEnding:
     """The way in which a walk ends. `WalkEnding()` has the feet side by side, and the eyes ahead."""
@@ -36,14 +31,16 @@ class WalkEnding:
     settling_time: float = SETTLING_TIME
     focus: Floats | None = None  # the point that the eyes go to before the arrival
     focus_time: float = 0.0  # seconds in an adult before the last landing at which they have found it
+    stooping: float = 0.0  # from 0 to 1: how far the body gets ready for something low, during the last steps
+    busy_sign: float = 0.0  # the hand that comes forward for it: 1 for the left, -1 for the right, and 0 for both
 
     @classmethod
     def at_ease(cls, manner: Manner) -> "WalkEnding":
         """Return the ending of someone who has nothing to do on arrival. Either foot may be ahead."""
         return cls(
-            drawn(manner, "stagger", EASY_STAGGERS),
-            drawn(manner, "stance width", EASY_WIDENINGS),
-            drawn(manner, "splay", EASY_SPLAYS),
+            manner.drawn("stagger", EASY_STAGGERS),
+            manner.drawn("stance width", EASY_WIDENINGS),
+            manner.drawn("splay", EASY_SPLAYS),
         )
 
     def scaled(self, share: float) -> "WalkEnding":
@@ -54,6 +51,7 @@ class WalkEnding:
             widening=share * self.widening,
             splay=share * self.splay,
             slack=share * self.slack,
+            stooping=share * self.stooping,
         )
 
     def settling_keys(self, walker: Walker, interval: float) -> int:

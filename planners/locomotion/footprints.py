@@ -16,6 +16,8 @@ INITIAL_FOOTPRINTS = 2  # the first two footprints are where the feet already ar
 LEAD_TIME = 0.3  # seconds in an adult before the first foot lifts (tuned)
 MAX_STEP_TIME = 0.95  # seconds in an adult; a standing walker with much more time waits before it steps (tuned)
 MAX_SWING_TIME = 1.3  # seconds in an adult that a foot may be in the air (tuned)
+SHUFFLE_LENGTHS = 0.1, 0.35, 0.6  # metres in an adult that a foot travels in a short step
+SHUFFLE_TIMES = 0.3, 0.38, MAX_SWING_TIME  # the most seconds in an adult that it is in the air for each (take 69_16)
 MIN_FLIGHT_TIME = 0.06  # seconds in an adult with both of a runner's feet in the air (tuned)
 MIN_CONTACT_TIME = 0.16  # seconds in an adult that a runner's foot is on the ground (tuned)
 CONTACT_LENGTH = 0.7  # metres in an adult that a runner's body travels over a foot (tuned)
@@ -95,7 +97,11 @@ def with_lifts(footprints: Footprints, walker: Walker, runs: bool, interval: flo
     support[waits] = (times - np.where(is_standing, max(0.8 * min(usual, 0.7), 0.42), MAX_SWING_TIME))[waits]
     for index in np.flatnonzero(lifts < 0).tolist():
         if index >= INITIAL_FOOTPRINTS:
-            own = footprints.lands[footprints.before(index, footprints.sides[index])]
+            before = footprints.before(index, footprints.sides[index])
+            own, travel = footprints.lands[before], footprints.points[index] - footprints.points[before]
+            if not (is_under_way and index == INITIAL_FOOTPRINTS) and abs(travel[2]) < 0.05 * walker.measures.leg:
+                swing = np.interp(length(travel) / walker.measures.step_scale, SHUFFLE_LENGTHS, SHUFFLE_TIMES)
+                support[index] = max(support[index], times[index] - swing)
             keys = round(support[index] * time_scale / interval)
             keys = max(keys, 1) if support[index] > 0.04 else min(keys, -1) if support[index] < -0.04 else keys
             lift = max(footprints.lands[index - 1] + keys, own + 2 * (index > INITIAL_FOOTPRINTS))

@@ -46,8 +46,14 @@ WALKING_LEAD = 0.5  # share of that coming turn which the head takes: a lead of 
 SPOT_LEAD = 0.15  # the same share in a turn on the spot, where the head hardly leads (take 69_16)
 MAX_HEAD_TURN = 48  # degrees from the heading (tuned)
 GLANCE_TIME = 0.5  # seconds in an adult in which the head goes to what the walker has come for (tuned)
-HEAD_SHARE = 0.72  # share of the angle up or down to it that the head takes, while the eyes take the rest (tuned)
+HEAD_SHARES = 0.35, 0.7  # of the angle up or down to it that the head takes, by the seed; the eyes take the rest
+WALKING_CARRIAGE = 0.4  # share of a person's own carriage that shows at full pace (tuned)
+PIVOTING_GAZES = 4, 16  # degrees by which the head looks down in a turn on the spot, by the seed (tuned)
+PIVOTING_RATE = 1.2  # radians a second in an adult at which it does so in full (tuned)
 FOCUS_PITCHES = -22, 36  # degrees below the level between which the head then stays; 36 is as in take 69_68
+READYING_TIME = 1.7  # seconds in an adult before the last landing, from which the body gets ready to stoop (tuned)
+READY_LEAN = 14.0  # degrees that the trunk then leans (tuned)
+READY_ARMS = np.array([(6, 2, 6, 48), (-4, 3, 0, 24)])  # degrees that are added to a busy arm and to a free one (tuned)
 FOCUS_LEAN = 0.14  # degrees by which the trunk leans for each degree that the head looks down (take 69_68)
 
 
@@ -126,13 +132,23 @@ class UpperBody:
         attention = minimum_jerk(1 + (ending.focus_time - left) / GLANCE_TIME) * is_in_view
         # The bearing of something at the feet says little about where the head must point.
         turns = np.degrees(bearings) * np.clip(2 + 2 * np.cos(bearings), 0, 1) * distances / length(offsets)
-        pitches = np.clip(HEAD_SHARE * np.degrees(arctan2(-offsets[:, 2], distances)), *FOCUS_PITCHES)
+        pitches = np.clip(
+            pelvis.walker.manner.drawn("head share", HEAD_SHARES) * np.degrees(arctan2(-offsets[:, 2], distances)),
+            *FOCUS_PITCHES,
+        )
         return attention, pelvis.smoothed(turns, 0.08), pelvis.smoothed(pitches, 0.12)
+
+    @cached_property
+    def readiness(self) -> Floats:
+        """How far the body has got ready to stoop on every key, from 0 to 1."""
+        pelvis, ending = self.pelvis, self.ending
+        left = (pelvis.times[-1] - pelvis.times) / pelvis.walker.time_scale - ending.settling_time
+        return ending.stooping * self.focus[0] * minimum_jerk(1 - left / READYING_TIME)
 
     def pelvis_angles(self, keys: Ints, duck: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the pelvis' yaw, lean and tilt on some keys, in radians."""
         pelvis = self.pelvis
-        lean = np.radians(0.6 * self.lean[keys]) + 0.55 * DUCK_LEAN * duck
+        lean = np.radians(0.6 * (self.lean + READY_LEAN * self.readiness)[keys]) + 0.55 * DUCK_LEAN * duck
         return (pelvis.heading + pelvis.twist)[keys], lean, (pelvis.tilt + np.radians(0.6 * self.bank))[keys]
 
     def postures(self, keys: Ints, avoidance: AvoidanceOffsets) -> Floats:
@@ -157,6 +173,7 @@ class UpperBody:
         lean = (
             self.lean[keys]
             + FOCUS_LEAN * attention * np.maximum(pitch, 0)
+            + READY_LEAN * self.readiness[keys]
             + stoop
             + np.where(slump > 0, 17, 9) * slump
             + 1.0 * pelvis.loading.sum(axis=0)[keys] * intensity * style.bounce
@@ -170,6 +187,9 @@ class UpperBody:
             + 0.6 * stoop
             + np.where(pelvis.climbing < 0, -17, 4)[keys] * pelvis.climbing[keys]
         )
+        turning = np.abs(np.gradient(pelvis.heading, pelvis.interval)) * pelvis.walker.time_scale / PIVOTING_RATE
+        pivoting = pelvis.smoothed(np.minimum(turning, 1) * np.maximum(1 - pelvis.intensity, 0), 0.25) * pelvis.fade_out
+        gaze += pelvis.walker.manner.drawn("pivoting gaze", PIVOTING_GAZES) * pivoting[keys]
         gaze += attention * (pitch + 0.6 * stoop - gaze)
 
         # The spine makes up what the pelvis lacks of the trunk's angles, and the head what the trunk lacks of the gaze.
@@ -182,6 +202,8 @@ class UpperBody:
             arm = self._arm_angles(keys, index, avoidance.arms[keys, index])
             arm[:, 0] += 0.75 * (lean - self.lean[keys])  # arms hang by gravity
             arm[:, 3] += 22 * duck
+            is_idle = self.ending.busy_sign * SIDE_SIGNS[index] < 0
+            arm += np.outer(self.readiness[keys] * measures.body.is_free(side), READY_ARMS[int(is_idle)])
             hanging = swing_twist.to_matrix(np.radians(np.column_stack([0 * running, 90 - arm[:, 1], arm[:, 2]])))
             turn = rotations.from_vector(np.outer(-np.radians(arm[:, 0]), Z)) @ hanging
             q[:, indices(ARM_IK[:3], side)] = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ turn)
@@ -200,12 +222,24 @@ class UpperBody:
                 q[:, elbow] = np.minimum(q[:, elbow], max(MAX_CARRYING_ELBOW, measures.carry_posture[elbow]))
             elif (angles := gear_angles(measures.body, side)) is not None:
                 q[:, indices(ARM_IK, side)] += angles - RELAXED_POSTURE[indices(ARM_IK, side)]
-        q += leaning_away(measures.body)
+        q += leaning_away(measures.body) + np.outer(
+            1 - (1 - WALKING_CARRIAGE) * np.minimum(intensity, 1), self._carriage
+        )
         if measures.is_braced and measures.carry_posture is not None:
             arms = [indices((*CLAVICLE, *ARM_IK), side) for side in SIDES if measures.body.load_in(side)]
             kept = np.concatenate([indices(TRUNK[5:]), indices(HEAD), *arms])
             q[:, kept] = measures.carry_posture[kept]
         return q
+
+    @cached_property
+    def _carriage(self) -> Floats:
+        """The walker's own carriage above the pelvis, but for any arm that holds something."""
+        walker = self.pelvis.walker
+        carriage = walker.manner.carriage.copy()
+        carriage[indices(TRUNK[:5])] = 0
+        for side in (side for side in SIDES if not walker.measures.body.is_free(side)):
+            carriage[indices(ARM, side)] = 0
+        return carriage
 
     def _arm_angles(self, keys: Ints, index: int, offsets: Floats) -> Floats:
         """Return the (keys, 4) angles of the arm on side `index`, with that arm's (keys, 5) avoidance offsets."""

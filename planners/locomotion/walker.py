@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..body.body import Body
 from ..body.foot import Foot
+from ..body.manner import Manner
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
 from ..body.style import Style
@@ -203,11 +204,12 @@ class Walker:
     # Eight values from -1 to 1, which vary the pace, stride, toe-out, arm swing, arm asymmetry, elbows, posture and
     # sway.
     variations: Floats
+    manner: Manner
 
     @classmethod
     def of(cls, measures: BodyMeasures, style: Style, seed: int) -> "Walker":
         """Return a walker whose variations are drawn from `seed`."""
-        return cls(measures, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8))
+        return cls(measures, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8), Manner(style, seed))
 
     @property
     def time_scale(self) -> float:
@@ -223,7 +225,7 @@ class Walker:
     def speed(self) -> float:
         """The speed in m/s at which this walker goes when none is given."""
         burdened = 1 - BURDEN_SLOWDOWN * self.measures.body.burden
-        return float(ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened)
+        return float(ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.06 * self.variations[0]) * burdened)
 
     def runs_at(self, speed: float) -> bool:
         """Tell whether this walker runs at a speed in m/s."""
@@ -232,7 +234,7 @@ class Walker:
     def step_time(self, speeds: Floats, running: bool) -> Floats:
         """Return the seconds from one landing to the next at some speeds. A runner's hardly change with speed."""
         speeds = np.asarray(speeds) / self.time_scale
-        stride = self.style.stride * (1 + 0.025 * self.variations[1])
+        stride = self.style.stride * (1 + 0.04 * self.variations[1])
         walking = 0.5 * STRIDE_FACTOR * np.sqrt(ADULT_LEG / speeds) * np.where(speeds > 1.6, min(stride, 1), stride)
         share = running * np.clip((speeds - 1.4) / 0.6, 0, 1)
         return self.time_scale * (walking + share * (0.395 - 0.024 * (speeds - RUNNING_SPEED) - walking))

@@ -17,7 +17,7 @@ from ..manipulation.targets import Target
 from ..navigation.graph import NavigationGraph
 from ..navigation.graph_search import GoalPoses, Waypoint
 from .destinations import MAX_ABOVE_FLOOR, MAX_BELOW_FLOOR, ground_under, standable_poses
-from .ending import WalkEnding, drawn
+from .ending import WalkEnding
 from .walker import BodyMeasures, Walker
 
 # Metres in an adult ahead of the ankles and above them, where the knees and the head pass in a crouch (tuned).
@@ -40,6 +40,7 @@ SQUAT_WIDENING = 0.005  # metres in an adult between the feet for each degree th
 LIFTING_WIDENING = 0.08  # metres in an adult more between the feet, to lift something low with both hands (tuned)
 SQUAT_SPLAY = 0.45  # share of the knees' outward turn by which the feet point out (tuned)
 ACTING_SETTLING_TIME = 0.27  # seconds in an adult after the last landing, until only the action moves the body (tuned)
+READINESS = 0.45, 1.0  # the `WalkEnding.stooping` for something on the floor, by the seed (tuned)
 FOCUS_TIMES = 1.0, 1.8  # seconds in an adult before the last landing at which the eyes have found the target (tuned)
 
 
@@ -78,12 +79,12 @@ class WithinReach:
         aim = self.target_point(walker.measures)
         ending = replace(
             WalkEnding.at_ease(manner),
-            stagger=drawn(manner, "stagger", REACHING_STAGGERS) * (1 if self.sign else TWO_HANDED_STAGGER),
+            stagger=manner.drawn("stagger", REACHING_STAGGERS) * (1 if self.sign else TWO_HANDED_STAGGER),
             swap_cost=SWAP_COST * abs(self.sign),
             slack=STANCE_SLACK * abs(self.sign),
             settling_time=ACTING_SETTLING_TIME,
             focus=aim,
-            focus_time=drawn(manner, "foresight", FOCUS_TIMES),
+            focus_time=manner.drawn("foresight", FOCUS_TIMES),
         )
         lead = -(self.sign or 1) * (-1 if manner.habit("leading foot") < SAME_SIDE_HABIT else 1)
         if self.crouch and (lowness := float(self._lowness(aim[2] - ground[2], walker.measures.size))):
@@ -93,6 +94,8 @@ class WithinReach:
                 stagger=ending.stagger + lowness * (self.crouch.stagger - ending.stagger),
                 widening=max(ending.widening, lowness * widening),
                 splay=max(ending.splay, lowness * SQUAT_SPLAY * np.radians(self.crouch.knee_out)),
+                stooping=lowness * manner.drawn("readiness", READINESS),
+                busy_sign=self.sign,
             )
         if ending.stagger > LUNGE_STAGGER:
             ending, lead = replace(ending, swap_cost=LUNGE_SWAP_COST), -self.sign

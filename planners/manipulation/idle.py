@@ -44,21 +44,6 @@ AT_EASE = np.radians(
     table({"knee": 26, "hip_lean": 14, "hip_tilt": 12, "spine_lean": 27, "spine_bend": 22, "heel": 22})
 )
 MAX_BURDEN_AT_EASE = 0.3  # the `Body.burden` above which the posture is that of bearing it (tuned)
-# The ranges of degrees that a person's own carriage adds to the relaxed posture, for each limb apart. Nobody in the
-# takes stands square: the knees are bent by 12 degrees or more, the shoulders slope by 2 to 5, and the arms differ.
-CARRIAGE = {
-    "knee": (2, 13),
-    "spine_lean": (-2, 4),
-    "spine_bend": (-3, 3),
-    "head_nod": (-3, 8),
-    "head_tilt": (-5, 5),
-    "clavicle_forward": (-3, 5),
-    "clavicle_down": (-4, 3),
-    "shoulder_down": (-8, 0),
-    "shoulder_twist": (-4, 14),
-    "elbow": (-2, 20),
-    "forearm_twist": (-5, 25),
-}
 SETTLING_TIME = 1.0  # seconds in an adult in which the idle motion takes over from the start pose (tuned)
 POSED_SHARE = 0.45  # the share of the shifts of the weight that is left in a pose that is not at ease (tuned)
 STIFF_SHARE = 0.6  # the share of the body's motion on feet that have no ankles (tuned)
@@ -246,11 +231,9 @@ class Idler:
         """Return the posture round which the character moves."""
         space, manner = self.space, self.planning_scene.manner
         if not self._is_at_ease:
-            return space.start + self.at_leisure * POSED_SHARE * manner.bearing * (table({"knee": 1, "elbow": 1}) == 0)
-        lows, highs = (table({name: span[end] for name, span in CARRIAGE.items()}) for end in range(2))
-        carriage = np.radians(self.clock.rng.uniform(lows, highs))
-        # A style that bends a joint already leaves less to habit.
-        centre = sampling.RELAXED_POSTURE + manner.bearing + np.where(manner.bearing > 0, carriage / 3, carriage)
+            return space.start + self.at_leisure * POSED_SHARE * manner.styling * (table({"knee": 1, "elbow": 1}) == 0)
+        own = replace(manner, seed=int(self.clock.rng.integers(2**31)))  # neighbours with one seed must differ
+        centre = sampling.RELAXED_POSTURE + own.bearing
         centre[START_BLEND] = space.start[START_BLEND]
         for side in SIDES:
             arm, fingers = indices(ARM, side), INDEX[f"fingers.{side}"]

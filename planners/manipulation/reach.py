@@ -12,6 +12,7 @@ from ..errors import PlanError
 from ..geometry.enclosure import is_walled_off
 from ..geometry.rotations import length
 from ..motion.motion import Motion
+from ..motion.timing import RETURNING
 from ..progress import Progress
 from . import targets
 from .movement import SEARCH_BUDGETS, MovementPlanner, refuse_if_far
@@ -111,5 +112,7 @@ def plan_relax(planning_scene: PlanningScene, seed: int, progress: Progress) -> 
     """Return a verified motion that ends standing at ease."""
     progress.enter("Finding the start", 0.1)
     posture_cost = PostureCost(starting_space(planning_scene, progress), {})
-    movement = MovementPlanner(planning_scene, "a relaxed stance", None, np.random.default_rng(seed), progress)
+    movement = MovementPlanner(
+        planning_scene, "a relaxed stance", None, np.random.default_rng(seed), progress, profile=RETURNING
+    )
     return movement.run(posture_cost)

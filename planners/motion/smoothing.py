@@ -58,9 +58,12 @@ MIN_LEGWORK = 0.25  # radians that a heel or a knee's swivel must change along a
 # The share of the time by which a coordinate is ahead on the way down, and behind on the way up, in captured stoops.
 LEADS_IN_A_CROUCH = {"hip_lean": 0.08, "spine_lean": 0.08, "knee": -0.04, "heel": -0.15}
 FULL_CROUCH = np.radians(70)  # the change of the knees from which those leads apply in full (tuned)
-ELBOW_FOLD = np.radians(30)  # by which a reaching elbow is more bent half way, in CMU's take 15_06
+# By which an elbow is asked to be more bent half way, as a hand falls and as it rises. The wish for a straight path
+# takes some of it away, and leaves about what CMU's take 15_06 has.
+ELBOW_FOLDS = np.radians([38, 55])
 FULL_SWING = np.radians(60)  # the swing of the line from shoulder to wrist from which that applies in full (tuned)
 LOOK_TIME = 0.5  # the share of the time in which the head completes its look (tuned)
+FULL_STRAIGHTENING = np.radians(25)  # of the pelvis; in such a rise the head comes up no sooner than the back (tuned)
 STRAIGHT_SAMPLES = 19  # samples of a path that is one straight line (tuned)
 BASE_SAMPLES = 12  # samples of any other path, before those for its length (tuned)
 SAMPLES_PER_LENGTH = 9  # further samples for each unit of length in the space's metric (tuned)
@@ -90,8 +93,10 @@ def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, p
         samples = space.coordinates.clamp(np.where(minor, straight, samples))
         free = free[minor[free] == 0]
     weights = table(TRACKING_WEIGHTS) + sum(table(IDLE_TRACKING_WEIGHTS, side) for side in SIDES if side not in busy)
+    straightening = path[0, INDEX["hip_lean"]] - path[-1, INDEX["hip_lean"]]
+    look_time = np.interp(straightening, (0, FULL_STRAIGHTENING), (LOOK_TIME, 1))
     first, last = -space.frames(path[[0, -1]])[:, index["head"], :, 1]
-    looks = unit(first + np.outer(minimum_jerk(times / LOOK_TIME), last - first))
+    looks = unit(first + np.outer(minimum_jerk(times / look_time), last - first))
     here, there = space.balance.centre(space.frames(path[[0, -1]]))
     centres = here + np.outer(minimum_jerk(times), there - here) if len(space.balance.support) else None
     objective = Objective(free, straight, weights, [index[f"hand.{side}"] for side in busy], looks, False, centres)
@@ -112,5 +117,5 @@ def _unhindered(space: BodySpace, start: Floats, end: Floats, busy: Collection[s
     for side in busy:
         arms = ends[:, index[f"hand.{side}"]] - ends[:, index[f"upper_arm.{side}"]]
         swing = min(float(angle_between(*arms)) / FULL_SWING, 1) * (space.body.load_in(side) is None)
-        postures[:, INDEX[f"elbow.{side}"]] += ELBOW_FOLD * swing * power(midway, 3)
+        postures[:, INDEX[f"elbow.{side}"]] += ELBOW_FOLDS[int(arms[1, 2] > arms[0, 2])] * swing * power(midway, 3)
     return space.coordinates.clamp(postures)
