@@ -53,7 +53,7 @@ def _standing(
 ) -> tuple[Floats, Floats, Floats]:
     """Return the posture in which a body stands in open space, its frames, and their move to the origin, facing -Y."""
     space = build_space(planning_scene.body, planning_scene.limits, planning_scene.frames, Scenery([]).tree)
-    found = find_goals(PostureCost(space, {}), np.random.default_rng(0), 0, progress)
+    found = find_goals(PostureCost(space, {}, manner=planning_scene.manner), np.random.default_rng(0), 0, progress)
     posture = found[0] if len(found) else space.start
     frames = space.frames(posture)
     ground = frames[0, :, 3] * (1, 1, 0) + (frames[FEET, 2, 3].min() - measures.feet[0].ankle[2]) * Z

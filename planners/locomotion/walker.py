@@ -225,7 +225,7 @@ class Walker:
     def speed(self) -> float:
         """The speed in m/s at which this walker goes when none is given."""
         burdened = 1 - BURDEN_SLOWDOWN * self.measures.body.burden
-        return float(ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.06 * self.variations[0]) * burdened)
+        return float(ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened)
 
     def runs_at(self, speed: float) -> bool:
         """Tell whether this walker runs at a speed in m/s."""
@@ -234,7 +234,7 @@ class Walker:
     def step_time(self, speeds: Floats, running: bool) -> Floats:
         """Return the seconds from one landing to the next at some speeds. A runner's hardly change with speed."""
         speeds = np.asarray(speeds) / self.time_scale
-        stride = self.style.stride * (1 + 0.04 * self.variations[1])
+        stride = self.style.stride * (1 + 0.025 * self.variations[1])
         walking = 0.5 * STRIDE_FACTOR * np.sqrt(ADULT_LEG / speeds) * np.where(speeds > 1.6, min(stride, 1), stride)
         share = running * np.clip((speeds - 1.4) / 0.6, 0, 1)
         return self.time_scale * (walking + share * (0.395 - 0.024 * (speeds - RUNNING_SPEED) - walking))

@@ -68,7 +68,7 @@ class MovementPlanner:
     finish: Callable[[Floats], Floats] | None = None  # a change to the keys' frames before they are verified
     # Samples for each path search; with fewer searches, fewer goal postures are sought too.
     budgets: tuple[int, ...] = SEARCH_BUDGETS
-    profile: timing.SpeedProfile = timing.GOING
+    profile: timing.SpeedProfile = timing.TOUCHING
     dwell: Dwell | None = None
     resting: Sequence[Contact] = ()  # the contacts of free hands that rest as the movement begins
 

@@ -88,8 +88,9 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
     # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
     arms = range(body.skeleton.index["head"] + 1, len(body.skeleton.names))
     if planning_scene.at_rest and not blocked_start(space, now, arms):
+        at_ease = PostureCost(space, {}, manner=planning_scene.manner)
         for attempt in range(3):
-            relaxed = find_goals(PostureCost(space, {}), np.random.default_rng(attempt), attempt, progress)
+            relaxed = find_goals(at_ease, np.random.default_rng(attempt), attempt, progress)
             if len(relaxed):
                 frames = space.frames(relaxed[0])
                 # A heel that partly follows the shin dips as the knee unbends.

@@ -53,6 +53,7 @@ class SpeedProfile:
 
 
 REST_TO_REST = SpeedProfile(2.9, 3.0)  # people are fastest a little before half time (tuned)
+TOUCHING = SpeedProfile(2.9, 2.6, 0.96)  # a reach that may be held, or may be drawn back at once (tuned)
 # The two halves of taking or leaving something, fitted to the height of the shoulders in captured stoops. The fit's
 # 2.48 at the end of going includes the dwell of the hand, which is added here by itself.
 GOING = SpeedProfile(3.0, 2.3, 0.9)

@@ -23,7 +23,7 @@ from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..manipulation.resting_hand import still_resting
 from ..motion.motion import Motion
-from ..motion.timing import RETURNING
+from ..motion.timing import GOING, RETURNING
 from ..progress import Progress
 from . import diagnosis
 from .attempt_budget import NO_GRIP_TICKS, AttemptBudget
@@ -173,6 +173,7 @@ def plan_grasp(
         progress,
         arriving={side: wanted[side][:, :3] @ hand_grip.retreat for side, hand_grip in grip.hand_grips.items()},
         finish=partial(_with_closing_fingers, skeleton, grip, wanted, closing, lingering),
+        profile=GOING,
         dwell=Dwell(tuple(wanted), lingering),
     )
     bracing = prop.held_by(wanted).burden(space.size)

@@ -22,7 +22,7 @@ from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..manipulation.resting_hand import still_resting
 from ..motion.motion import Motion
-from ..motion.timing import RETURNING
+from ..motion.timing import GOING, RETURNING
 from ..progress import Progress
 from . import diagnosis
 from .attempt_budget import AttemptBudget
@@ -135,6 +135,7 @@ class PlaceQuery:
             progress,
             arriving=dict.fromkeys(wanted, LIFT_HEIGHT * space.size * Z),
             finish=partial(with_exact_arrival, skeleton, hands=wanted),
+            profile=GOING,
         )
         return movement.run(
             PostureCost(space.with_resting_gaps_of(with_detached_hands(skeleton, space.start_frames, wanted)), goals)
