@@ -108,7 +108,8 @@ def _resume_points(start: int, source: KeySource, shift: int, first: int | None)
     earliest = int(max(start, source.span[0] + shift))
     usual = [start + round(seconds / timeline.interval()) for seconds in BLEND_TIMES]
     quick = [start + round(seconds / timeline.interval()) for seconds in QUICK_BLEND_TIMES]
-    yield ResumePoint(start, shift)  # with no blend at all, if the poses are the same
+    # No blend is needed if the poses are the same. Keys that end in the pose they began in must still not be skipped.
+    yield ResumePoint(start, shift if first is None else max(shift, start - first))
     if first is None:
         onset = source.onset(start - shift) + shift
         frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[-1] else []

@@ -64,7 +64,7 @@ def findings(space, world, motion):
     "depth, is_sound, is_found", [(-0.01, True, False), (0.0033, False, False), (0.02, False, True)]
 )
 def test_a_plan_is_refused_for_what_is_too_slight_to_be_a_finding(space, depth, is_sound, is_found):
-    motion = pressing(space, -0.05 * Z, 1.5)[0].part(8)
+    motion = pressing(space, -0.05 * Z, 1.3)[0].part(8)
     world = World(Scenery([plate(lowest_skin(space, motion.frames[9]) + depth * space.size * Z)]))
     hit, found = first_collision(space, world, motion, Progress()), findings(space, world, motion)
     assert (hit is None) == is_sound and [fault.obstacle for fault in found] == ["Plate"] * is_found
@@ -75,7 +75,7 @@ def test_a_plan_is_refused_for_what_is_too_slight_to_be_a_finding(space, depth, 
     [(0.002, False, True), (0.0035, False, False), (0.0035, True, True), (0.007, True, False)],
 )
 def test_a_hand_on_a_table_is_judged_by_its_skin(space, depth, bears_weight, is_sound):
-    motion, contact = pressing(space, -0.05 * Z, 1.5)
+    motion, contact = pressing(space, -0.05 * Z, 1.3)
     motion = replace(motion, contacts=(replace(contact, bears_weight=bears_weight),)).part(8)
     world = World(Scenery([plate(lowest_skin(space, motion.frames[9]) + depth * space.size * Z)]))
     hit = first_collision(space, world, motion, Progress())
@@ -105,7 +105,7 @@ def test_a_hand_may_press_on_its_own_thigh_only_while_that_is_a_contact(space, o
 
 
 def test_a_search_may_go_as_near_to_a_table_as_a_contact_does(space):
-    q = space.start + table({"elbow": 1.5}, "R")
+    q = space.start + table({"elbow": 1.3}, "R")
     pose = space.frames(q)
     among = space.with_scenery(Scenery([plate(lowest_skin(space, pose) + 0.004 * Z)]).tree)
     contact = Contact.as_posed(pose, space.body.skeleton.index["hand.R"])
