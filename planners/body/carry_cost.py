@@ -28,6 +28,7 @@ STRAIGHT_ARM_WEIGHT = 2.0  # on the direction of that forearm
 LEG_GAP = 0.04  # metres in an adult between a hanging load and the thigh, for the sway of a walk
 FLOOR_GAP = 0.07  # metres in an adult under it, for the bob of a walk
 GAP_WEIGHT = 20.0  # per metre by which either gap is too small
+HELD_OUT_WEIGHT = 7.0  # per metre by which it is further from the thigh, since that tires the shoulder
 BREADTH_WEIGHT = 8.0  # per metre of its spread to the side, which turns its long side along the way
 NEAREST_POINTS = 8  # of a load's surface, which tell where it is held
 TOOL_GIRTH = 0.05  # metres in an adult from that place to the side of a tool, at most
@@ -88,6 +89,7 @@ def _one_handed_load(space: BodySpace, frames: Floats, load: Load) -> Floats:
         ]
         parts = [STRAIGHT_ARM_WEIGHT * (forearm - unit(upper + HANGING_FLEXION * ahead))]
         parts += [GAP_WEIGHT * np.minimum(gap, 0)[..., None] for gap in gaps]
+        parts.append(HELD_OUT_WEIGHT * np.maximum(gaps[0], 0)[..., None])
         parts.append(BREADTH_WEIGHT * aside.std(axis=-1, keepdims=True))
     else:
         forward, inward, up = FOREARM_IN_FRONT if head is None else FOREARM_WITH_TOOL

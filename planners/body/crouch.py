@@ -124,6 +124,7 @@ def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner,
     height = (min(goal.point[2] for goal in goals.values()) - ankles) / space.size
     deepest, tried = np.interp(height, CROUCHING_HEIGHTS, (KNOTS[-1], KNOTS[1])), []
     stretch = _stretch_toward(space, goals, manner, stagger) * np.interp(height, CROUCHING_HEIGHTS, (0, 1))
+    stretch *= 1 - manner.frailty  # who spares themselves leans on something instead
     for crouch in ways:
         postures = _line_of(space, crouch, manner, list(goals), burden, stretch)
         frames = space.frames(postures)

@@ -28,14 +28,16 @@ LYING_WEIGHT = 1.2  # on the way that it lies (tuned)
 INWARD = 0.45  # how far it points inward, for each unit ahead (tuned)
 KNEE_SHARE = 0.85  # how far down the thigh an arm rests (tuned)
 PALM_THICKNESS = 0.025  # metres in an adult from the middle of a hand to what it rests on (tuned)
-FOREARM_THICKNESS = 0.04  # the same for a forearm (tuned)
+TABLE_LIFT = 0.016  # metres in an adult that are added on a table, where a hand stands on its fingers (tuned)
+FOREARM_THICKNESS = 0.04  # metres in an adult from the middle of a forearm to what it rests on (tuned)
 FOREARM_REST = 0.11  # metres in an adult from the elbow to the part of a forearm that rests (tuned)
 FOREARM_RANGE = 1.55  # lengths of the upper arm from the shoulder to a knee that is too near for the hand (tuned)
-RESTING_TOLERANCE = 0.05  # metres in an adult by which an arm may miss its place; a hand stands on its fingers (tuned)
+RESTING_TOLERANCE = 0.05  # metres in an adult by which an arm may miss its place (tuned)
 MIN_LOWNESS_FOR_KNEE = 0.55  # the `TrunkPrior.lowness` from which an arm may rest on the knee (tuned)
 MIN_DEPTH_FOR_SURFACE = 0.2  # the `TrunkPrior.depth` from which a hand may rest on a table (tuned)
-SURFACE_RANGE = 0.6, 0.95  # of the arm's length: how far below the shoulder such a surface may be (tuned)
-SURFACE_AHEAD = 0.1, 0.2, 0.3  # metres in an adult ahead of the shoulder at which it is sought, in turn (tuned)
+# Of the arm's length: how far below the shoulder such a surface is at least, and how far from it at most (tuned).
+SURFACE_RANGE = 0.55, 1.15
+SURFACE_AHEAD = 0.1, 0.2, 0.32  # metres in an adult ahead of the shoulder at which it is sought, in turn (tuned)
 SURFACE_ROOM = 0.075  # metres in an adult of level, empty surface that a hand needs round its middle (tuned)
 
 
@@ -88,10 +90,10 @@ class FreeArm:
         return Contact.as_posed(pose, hand, on=thigh if self.surface is None else -1)
 
     def touched(self, space: BodySpace) -> Floats:
-        """Return the (n, 3) points at which a resting hand touches the scenery: under its wrist, palm and fingers."""
+        """Return the (n, 3) points at which a resting hand touches the scenery: from its wrist to its fingertips."""
         if self.surface is None:
             return np.empty((0, 3))
-        return self.surface + np.outer((-1, 0, 1), PALM_DISTANCE * space.size * self._direction(space))
+        return self.surface + np.outer((-1, 0, 1, 1.8), PALM_DISTANCE * space.size * self._direction(space))
 
     def laid_down(self, space: BodySpace, q: Floats) -> Floats:
         """Return some postures with a resting arm put in its place by analytic IK.
@@ -99,7 +101,7 @@ class FreeArm:
         Whole-body IK could not get it there from hanging, since the thigh or the table is in the way.
         """
         skeleton, mirror = space.body.skeleton, MIRRORS[self.side]
-        point, normal = (self.surface, Z) if self.surface is not None else self._on_knee(space, space.frames(q))
+        point, normal = self._place(space, space.frames(q))
         along = unit(reject(np.broadcast_to(self._direction(space), (len(q), 3)), normal))
         if self.resting_part == "forearm":
             ahead = skeleton.span(f"forearm.{self.side}", f"hand.{self.side}") / space.size - FOREARM_REST
@@ -128,12 +130,14 @@ class FreeArm:
         """Return the metres in an adult by which the resting part is off its place in some poses, and the normal."""
         is_hand = self.resting_part == "hand"
         along, thickness = (PALM_DISTANCE, PALM_THICKNESS) if is_hand else (FOREARM_REST, FOREARM_THICKNESS)
-        point, normal = (self.surface, Z) if self.surface is not None else self._on_knee(space, frames)
+        point, normal = self._place(space, frames)
         own = transform(self._joint(space, frames, str(self.resting_part)), along * space.size * Z)
         return (own - point) / space.size - thickness * normal, normal
 
-    def _on_knee(self, space: BodySpace, frames: Floats) -> tuple[Floats, Floats]:
-        """Return the point just above the knee in some poses, and the normal there."""
+    def _place(self, space: BodySpace, frames: Floats) -> tuple[Floats, Floats]:
+        """Return the point on which the arm rests in some poses, on a table or just above the knee, and its normal."""
+        if self.surface is not None:
+            return self.surface + TABLE_LIFT * space.size * Z, Z
         skeleton, shapes = space.body.skeleton, space.body.shapes
         along = KNEE_SHARE * skeleton.span(f"thigh.{self.side}", f"shin.{self.side}")
         spheres = shapes.spheres[shapes.joints == skeleton.index[f"thigh.{self.side}"]]
@@ -153,6 +157,7 @@ def _surface_under(space: BodySpace, side: str, frames: Floats) -> Floats | None
         starts = shoulder + size * (0.08 * MIRRORS[side] * left - ahead * back) + corners
         hits = queries.first_crossing(space.tree, starts, starts - SURFACE_RANGE[1] * arm * Z)
         is_level = hits.found.all() and np.ptp(hits.point[:, 2]) < 0.004 * size
-        if is_level and SURFACE_RANGE[0] * arm < length(hits.point[0] - shoulder) < arm:
+        way = hits.point[0] - shoulder
+        if is_level and -way[2] > SURFACE_RANGE[0] * arm and length(way) < SURFACE_RANGE[1] * arm:
             return np.asarray(hits.point[0])
     return None

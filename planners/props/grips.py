@@ -86,11 +86,14 @@ class Grip:
         )
 
     def clearance(self, hands: dict[str, HandModel], tree: TriangleTree, frames: Floats) -> Floats:
-        """Return the metres that the hands, shut or open, have to spare from the scenery at (n, 3, 4) prop frames."""
+        """Return the metres that the hands have to spare from the scenery at (n, 3, 4) prop frames.
+
+        They are tried shut, open and on the way, since a fingertip moves on an arc.
+        """
         gaps = []
         for side, placed in self.hands(frames).items():
             hand, hand_grip = hands[side], self.hand_grips[side]
-            for angles in (hand_grip.closed, hand_grip.opened):
+            for angles in np.linspace(hand_grip.closed, hand_grip.opened, 4):
                 gaps.append(hand.gaps(tree, hand.spheres(angles, placed)).min(axis=1) - HAND_CLEARANCE * hand.size)
         return np.min(gaps, axis=0)
 
