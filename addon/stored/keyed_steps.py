@@ -10,6 +10,7 @@ from functools import cached_property
 
 from bpy.types import Object
 
+from ...planners.body.limits import JointLimits
 from ..results import Footprint
 from . import body_marks, footprints, records, settings
 from .motion_records import Basis, MotionRecord
@@ -85,15 +86,23 @@ def of(performer: Object) -> dict[int, KeyedStep]:
 
 
 def rig_checksum(performer: Object) -> int:
-    """Return a checksum of a character's joint limits, bone map, controls and marked body parts."""
+    """Return a checksum of a character's joint limits, bone map, controls and marked body parts.
+
+    Limits that have their defaults are left out, so that a release with other defaults outdates no step.
+    """
     stored = settings.of(performer)
-    limits = [round(value, 5) for values in vars(settings.joint_limits(performer)).values() for value in values]
+    limits = sorted(_rounded(settings.joint_limits(performer)) - _rounded(JointLimits()))
     tables = map(settings.named_bones, (stored.bones, stored.controls))
     return zlib.crc32(repr((limits, *tables, *body_marks.summary(performer))).encode())
 
 
+def _rounded(limits: JointLimits) -> set[tuple[str, float, float]]:
+    """Return each limit's name and ends, rounded so that it does not matter whether Blender has stored them."""
+    return {(name, round(low, 4), round(high, 4)) for name, (low, high) in vars(limits).items()}
+
+
 def add_missing_rig_checksums(performer: Object) -> None:
-    """Give the rig's present checksum to each step that has none, as those in a record of version 1 do not."""
+    """Give the rig's present checksum to each step that has none, as those of a record before version 4 do not."""
     if (take := records.active(performer)) and take.is_editable:
         record = records.record_of(take)
         lacking = [(m, m.basis) for m in record.motions if m.basis and not m.basis.rig and m.step != CLOSING]

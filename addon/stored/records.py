@@ -17,8 +17,8 @@ from .motion_records import MotionRecord, from_json, to_json
 from .properties import has_custom
 
 # Version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and version 2 lacks `switches` and `fresh_start`. They
-# are read with their defaults. A record with neither is still saved as version 2, so that earlier releases can open it.
-FORMAT = 3
+# are read with their defaults. Before version 4, a step's checksum of the rig also covered the default joint limits.
+FORMAT = 4
 
 # The custom properties of a take.
 RECORD = "waypose"  # its `Record`, as JSON
@@ -170,6 +170,8 @@ def record_of(take: Action) -> Record:
         if stored["version"] <= FORMAT:
             passages = [Passage(**passage) for passage in stored.get("passages", ())]
             planned = [from_json(motion) for motion in stored["motions"]]
+            for motion in planned if stored["version"] < 4 else ():  # the checksum is taken anew as the file opens
+                motion.basis = motion.basis and replace(motion.basis, rig=0)
             return Record(**stored | {"motions": planned, "passages": passages, "version": FORMAT})
     except (TypeError, ValueError, KeyError):
         raise PlanError("bad_input", f"The record in the take '{take.name}' is damaged. Unlink that action.") from None
@@ -179,9 +181,6 @@ def record_of(take: Action) -> Record:
 def save(take: Action, record: Record) -> None:
     """Store a record in its take."""
     stored = vars(record) | {"passages": list(map(vars, record.passages))}
-    if not record.switches and record.fresh_start is None:
-        del stored["switches"], stored["fresh_start"]
-        stored["version"] = 2
     take[RECORD] = json.dumps(stored, default=to_json, separators=(",", ":"))
 
 

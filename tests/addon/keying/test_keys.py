@@ -260,7 +260,7 @@ def test_format_1_of_the_record_opens_and_others_are_refused(figure):
         stored | {"motions": [{"kind": "reach", "start": 1, "end": 50, "until": 50, "paths": []}]}
     )
     assert api.relax(figure).frame_start == 50
-    for record, words in (('{"version": 4}', "newer"), ("{", "damaged")):
+    for record, words in (('{"version": 5}', "newer"), ("{", "damaged")):
         take["waypose"] = record
         assert words in str(refusal(api.relax, figure)) and words in str(refusal(api.clear, figure))
 

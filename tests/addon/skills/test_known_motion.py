@@ -157,7 +157,9 @@ def test_joint_limits_and_the_bone_map_outdate_steps(figure, change, tmp_path):
     api.add_step(figure, "reach", scenes.OPEN)
     api.plan_shot()
     take, name = figure.animation_data.action, figure.name
-    take["waypose"] = take["waypose"].replace('"rig":', '"aim":').replace('"aim":0,', "")  # as version 1 has it
+    # An earlier release had other default limits, and so another checksum.
+    take["waypose"] = take["waypose"].replace('"rig":', '"rig":1').replace('"version":4', '"version":2')
+    assert '"version":2' in take["waypose"]
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "old.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "old.blend"))
     stored = bpy.data.objects[name].waypose
