@@ -58,6 +58,8 @@ CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.
 GEAR_WEIGHT = 2.0  # on each angle of an idle arm that carries bulky gear
 # What a full burden adds to the trunk's weights, so that it is lifted with the legs and not the back.
 BRACED = {"spine_lean": 1.5, "hip_lean": 0.4, "knee": -0.8}
+# What it adds besides while it is carried, so that the trunk stays square and leant back, and the arms give way.
+CARRYING_TRUNK = {"hip_lean": 6.0, "spine_lean": 2.0, "hip_turn": 2.0, "spine_turn": 3.0}
 
 LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
 KNEELING_WEIGHT = 18.0  # per metre in an adult by which a knee that should be on the floor is above it
@@ -163,7 +165,9 @@ class PostureCost:
         body = self.space.body
         preferred, weights = self.trunk.posture.copy(), table(TRUNK_WEIGHTS)
         weights = weights + self.care * max(body.burden, self.bracing) * table(BRACED)
-        preferred += 0 if self.goals else leaning_away(body)
+        if not self.goals:
+            preferred += leaning_away(body)
+            weights += body.burden * table(CARRYING_TRUNK)
         for arm in self.free_arms:
             elbow = INDEX[f"elbow.{arm.side}"]
             preferred[elbow] += arm.counterweight * (COUNTERWEIGHT_ELBOW - preferred[elbow])

@@ -4,7 +4,7 @@ A person's trunk does not stop for that. It turns round while the arms take up t
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ..body.arm_ik import put_hand
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
 from ..motion.timing import minimum_jerk
+
+LEAST_FLEXION = np.radians(18)  # of an elbow whose hand is ahead of the body (tuned)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,18 @@ class Dwell:
         """Return a movement in which only the hands dwell, on the same paths as before."""
         order = slice(None, None, -1 if self.is_at_start else 1)
         return _with_hands_ahead(skeleton, frames[order], self.sides, self.keys)[order]
+
+    def within_reach(self, skeleton: Skeleton, frames: Floats) -> "Dwell":
+        """Return this dwell, shortened until it straightens no elbow, which would then snap."""
+        if not self.keys:
+            return self
+        moved = self.of_hands(skeleton, frames)
+        for side in self.sides:
+            bones = [skeleton.index[f"{part}.{side}"] for part in ("upper_arm", "forearm")]
+            planned, bent = (rotations.angle_between(*own[..., 2][:, bones].swapaxes(0, 1)) for own in (frames, moved))
+            if (bent < np.minimum(LEAST_FLEXION, 0.7 * planned)).any():
+                return replace(self, keys=self.keys * 3 // 4).within_reach(skeleton, frames)
+        return self
 
     def of_body(self, shares: Floats) -> Floats:
         """Return the shares of a movement's time for its keys, squeezed so that the whole body dwells."""

@@ -9,6 +9,7 @@ from ..body.skeleton import Skeleton
 from ..body.space import BodySpace
 from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
+from .dwell import Dwell
 
 RESTING_SHARE = 0.25  # of a movement's keys for which such a hand rests (tuned)
 EASING_SHARE = 0.45  # of them in which it gets there, or leaves (tuned)
@@ -33,9 +34,16 @@ class RestingHands:
     def laid_on(self, skeleton: Skeleton, frames: Floats) -> tuple[Floats, tuple[Contact, ...]]:
         """Return a movement's frames with those hands kept in place for a while, and their timed contacts."""
         last = len(frames) - 1
-        keys = round(RESTING_SHARE * last)
-        timed = [replace(contact, first=0, last=keys) for contact in self.at_start]
-        timed += [replace(contact, first=last - keys, last=last) for contact in self.at_end]
+        timed = []
+        for contact in (*self.at_start, *self.at_end):
+            is_at_start, keys = contact in self.at_start, round(RESTING_SHARE * last)
+            if contact.anchor.kind == "scenery":
+                # The hand keeps to its planned path, since a short cut would go through the table's edge.
+                side = skeleton.names[contact.joint][-1]
+                dwell = Dwell((side,), keys, is_at_start).within_reach(skeleton, frames)
+                frames, keys = dwell.of_hands(skeleton, frames), dwell.keys
+            first = 0 if is_at_start else last - keys
+            timed.append(replace(contact, first=first, last=first + keys))
         return with_contacts_met(skeleton, frames, timed, easing=EASING_SHARE * last), tuple(timed)
 
 

@@ -34,7 +34,7 @@ LONGEST_STEP = 0.075  # metres in an adult that the body moves in one step (tune
 MAX_SHORTFALL = 0.011
 # Per metre in an adult below the preferred clearance; more than in the IK, since a moving hand passes a corner in a
 # sample or two (tuned).
-CLEARANCE_WEIGHT = 24.0
+CLEARANCE_WEIGHT = 30.0
 CONVERGED = 0.05  # of the cost: a smaller change ends the iteration (tuned)
 ROUNDS = 14  # the most iterations for each level of effort (tuned)
 BAND = 4  # samples that one finite-difference jerk involves

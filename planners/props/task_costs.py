@@ -22,11 +22,11 @@ from .strain import awkwardness, hindrance
 
 # Where a prop may go if no destination is known: metres in an adult over the floor, and the weight of that case.
 # The first is an ordinary table. The second keeps a high shelf possible (tuned).
-ASSUMED_PLACES = ((0.75, 1.5), (1.55, 0.35))
+ASSUMED_PLACES = ((0.75, 1.5), (1.55, 0.55))
 PLACES_FOR_BAG = ((0.75, 0.25),)  # the same for what hangs from its handle, which seldom goes high (tuned)
 PLACES_FOR_BOTH_HANDS = ((0.75, 1.0),)  # and for what takes both hands (tuned)
 HIGHEST_WRIST = 0.17  # metres in an adult over a prop's base, up to which the hand fits between two shelves (tuned)
-HEADROOM_COST = 20.0  # cost of each metre by which the wrist is higher than both that and the prop (tuned)
+HEADROOM_COST = 35.0  # cost of each metre by which the wrist is higher than both that and the prop (tuned)
 # Metres in an adult by which one wrist is ahead of the pelvis at a put-down, and two. A prop between the hands keeps
 # the body further from a table (tuned).
 ASSUMED_DISTANCES = 0.36, 0.58
