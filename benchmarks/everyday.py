@@ -103,9 +103,11 @@ def planned(rig: Path | None, action: Action, like: Sample, seed: int) -> Sample
     scenes.new_file()
     scenes.floor()
     figure = scenes.character(rig)
+    figure.location.y = 1.5  # the captured people are not at attention when an action begins, so ours walks in first
+    api.add_step(figure, "walk", (0, 0, 0), facing=0.0, seed=seed)
     action.perform(figure, like, seed)
     shot, read = api.plan_shot(), read_rig(figure)
-    frames = playback.joint_frames(figure, read, np.arange(shot.frame_start, shot.frame_end + 1.0))
+    frames = playback.joint_frames(figure, read, np.arange(shot.steps[1].frame_start, shot.frame_end + 1.0))
     whole = _sample(frames, read.humanoid.skeleton)
     return whole.around(action.events(whole)[0], action)
 
@@ -149,13 +151,13 @@ def _reaches(whole: Sample) -> list[int]:
 
 
 def _reach(figure: Any, like: Sample, seed: int) -> None:
-    """Touch the point that the captured hand gets to, and stand at ease again."""
+    """Touch the point that the captured hand gets to, with a step if that suits, and stand at ease again."""
     key, size = len(like.frames) // 2, like.skeleton.size
     wrist, elbow = like.at("hand.R")[key], like.at("forearm.R")[key]
     tip = wrist + 0.17 * rotations.unit(wrist - elbow) - like.at("foot.L", "foot.R")[key] * (1, 1, 0)
     turn = rotations.from_vector(-np.radians(like.yaw("hips")[[0, -1]].mean()) * rotations.Z)
     api.add_step(figure, "wait", seconds=1, seed=seed)
-    api.add_step(figure, "reach", tuple(size * turn @ tip), hand="R", approach=False, seed=seed)
+    api.add_step(figure, "reach", tuple(size * turn @ tip), hand="R", seed=seed)
     api.add_step(figure, "relax", seed=seed)
     api.add_step(figure, "wait", seconds=1, seed=seed)
 

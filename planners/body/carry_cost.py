@@ -19,6 +19,7 @@ ONE_HANDED_REACH = 0.24  # metres in an adult in front of the pelvis, beyond whi
 ONE_HANDED_REACH_WEIGHT = 3.0  # per metre beyond that
 FOREARM_IN_FRONT = 0.75, 0.62, 0.0  # the direction of a forearm that holds a mug: forward, inward and up
 FOREARM_WITH_TOOL = 0.85, 0.0, -0.45  # the same for a pan or a hammer
+RAISED_FOREARM = 0.35  # the most that a habit adds to the upward part of the first
 FOREARM_WEIGHT = 1.3  # on that direction
 HANGING_SINE = 0.62  # sine of the least slope of a hand from which a load hangs, about 38 degrees
 HANGING_TOOL_SINE = 0.8  # the same for a tool, about 53 degrees
@@ -38,7 +39,7 @@ TOOL_DROP = 0.6  # the slope at which a tool that need not stay upright points d
 POINTING_WEIGHT = 1.0  # on the direction in which a tool points
 LEANING_AWAY = np.radians([18, 10])  # from a full burden: backward if it is in both hands, and sideways if in one
 PELVIS_LEANING_AWAY = 0.5  # radians by which a standing pelvis tips back, for each radian of the spine's backward lean
-LIGHT_LOAD_HEIGHT = 0.12  # metres in an adult above the pelvis at which a light load is held in both hands
+LIGHT_LOAD_HEIGHTS = 0.12, 0.26  # metres in an adult above the pelvis at which a light load is held in both hands
 LOAD_HEIGHT_WEIGHT = 8.0  # per metre below that
 LIGHT_BURDEN = 0.2  # the burden above which a load in both hands is drawn toward the body
 LOAD_GAP = 0.045  # metres in an adult that are left between that load and the belly
@@ -57,20 +58,23 @@ def leaning_away(body: Body) -> Floats:
     return change
 
 
-def carry_residuals(space: BodySpace, frames: Floats, busy: Collection[str]) -> list[Floats]:
-    """Return the residuals that keep hold of the loads in some poses, and carry those that no `busy` hand moves."""
+def carry_residuals(space: BodySpace, frames: Floats, busy: Collection[str], habit: float) -> list[Floats]:
+    """Return the residuals that keep hold of the loads in some poses, and carry those that no `busy` hand moves.
+
+    `habit` says how high this person holds a light thing, from 0 to 1.
+    """
     if not space.body.loads:
         return []
     parts = [HOLD_WEIGHT * constraint_errors(space.body.hold_constraints, frames).reshape(*frames.shape[:-3], -1)]
     for load in space.body.loads:
         if len(load.sides) > 1 and not busy:
-            parts.append(_two_handed_load(space, frames, load))
+            parts.append(_two_handed_load(space, frames, load, habit))
         elif len(load.sides) == 1 and load.sides[0] not in busy:
-            parts.append(_one_handed_load(space, frames, load))
+            parts.append(_one_handed_load(space, frames, load, habit))
     return parts
 
 
-def _one_handed_load(space: BodySpace, frames: Floats, load: Load) -> Floats:
+def _one_handed_load(space: BodySpace, frames: Floats, load: Load, habit: float) -> Floats:
     """Return the residuals for a load in one hand, which hangs at the side or is held in front.
 
     A tool points the way that the body goes. Anything else that is held in front is drawn in across the belly.
@@ -93,6 +97,7 @@ def _one_handed_load(space: BodySpace, frames: Floats, load: Load) -> Floats:
         parts.append(BREADTH_WEIGHT * aside.std(axis=-1, keepdims=True))
     else:
         forward, inward, up = FOREARM_IN_FRONT if head is None else FOREARM_WITH_TOOL
+        up += RAISED_FOREARM * habit * (head is None)
         parts = [FOREARM_WEIGHT * (forearm - unit(forward * ahead - inward * out + up * Z))]
     if head is not None:
         drop = 0 if load.up is not None else TOOL_DROP
@@ -131,7 +136,7 @@ def _leg_width(space: BodySpace, side: str) -> float:
     return float(skeleton.span("thigh.L", "thigh.R") / 2 + radius) / space.size
 
 
-def _two_handed_load(space: BodySpace, frames: Floats, load: Load) -> Floats:
+def _two_handed_load(space: BodySpace, frames: Floats, load: Load, habit: float) -> Floats:
     """Return the residuals for the position of a load that is held in both hands.
 
     A heavy load is held as close as leaves the trunk room to sway. A light one, such as a tray, is held up toward
@@ -144,7 +149,8 @@ def _two_handed_load(space: BodySpace, frames: Floats, load: Load) -> Floats:
     # Every load is kept from coming too close, but only a heavy one is drawn in.
     weight = np.where(gap < LOAD_GAP, 1, max(load.burden(space.size) - LIGHT_BURDEN, 0))
     height = (transform(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
-    too_low = max(1 - load.burden(space.size) / LIGHT_BURDEN, 0) * np.minimum(height - LIGHT_LOAD_HEIGHT, 0)
+    liked = np.interp(habit, (0, 1), LIGHT_LOAD_HEIGHTS)
+    too_low = max(1 - load.burden(space.size) / LIGHT_BURDEN, 0) * np.minimum(height - liked, 0)
     if load.raised is not None:
         too_low = REQUIRED_HEIGHT_FACTOR * np.minimum(height - load.raised / space.size, 0)
     return np.stack([LOAD_GAP_WEIGHT * weight * (gap - LOAD_GAP), LOAD_HEIGHT_WEIGHT * too_low], axis=-1)

@@ -3,7 +3,7 @@
 Each way is a line of postures. It begins upright, passes through the plain lean that serves for anything at about the
 height of a table, and ends with the hand on the floor. The posture cost prefers the first point on that line from which
 the arm reaches. The first three ways have the mean angles of the takes that `benchmarks/manner_curves.py` fits, with a
-little less in the squats, where a clothed thigh meets the belly and the calf. The other two were tuned by eye.
+little less in the squats, where a clothed thigh meets the belly and the calf. The others were tuned by eye.
 """
 
 import math
@@ -39,14 +39,17 @@ class Crouch:
     distance: float  # metres in an adult by which the hand is ahead of the middle of the ankles
     chance: float  # how often it is chosen for a light thing, against the others (tuned)
     sparing: float  # the logarithm of the factor on that chance, for a frail character or a full burden (tuned)
+    rear_heel: float = 0.0  # the least lift of the heel that is behind (tuned)
+    forward: float = 0.0  # metres in an adult by which the weight moves toward the leading foot (tuned)
 
 
-STOOP = Crouch("stoop", 71, 73, 0, 10, 0.08, 0.3, 0.3, -3.0)
-HALF_SQUAT = Crouch("half squat", 62, 112, 6, 14, 0.1, 0.3, 0.3, 0.0)
-TOE_SQUAT = Crouch("squat on the toes", 54, 126, 30, 22, 0.1, 0.36, 0.15, -0.5)
-LUNGE = Crouch("lunge", 62, 88, 0, 8, 0.42, 0.42, 0.25, -0.5)
+STOOP = Crouch("stoop", 71, 73, 0, 10, 0.2, 0.3, 0.25, -3.0)
+HALF_SQUAT = Crouch("half squat", 62, 112, 6, 14, 0.2, 0.3, 0.2, 0.0)
+TOE_SQUAT = Crouch("squat on the toes", 54, 126, 30, 22, 0.18, 0.36, 0.1, -0.5)
+HINGE = Crouch("hinge over one leg", 76, 38, 0, 4, 0.5, 0.5, 0.25, -3.5, 34, 0.15)
+LUNGE = Crouch("lunge", 62, 88, 0, 8, 0.42, 0.42, 0.2, -0.5)
 KNEEL = Crouch("knee on the floor", 56, 105, 0, 6, 0.53, 0.44, 0.0005, 7.5)
-CROUCHES = (STOOP, HALF_SQUAT, TOE_SQUAT, LUNGE, KNEEL)
+CROUCHES = (STOOP, HALF_SQUAT, TOE_SQUAT, HINGE, LUNGE, KNEEL)
 
 PLAIN_LEAN = 42.0, 22.0  # degrees of lean and of the knees, up to which every way is the same
 BEYOND = 8.0, 26.0  # degrees more of lean and of the knees, for a hand that must go still lower (tuned)
@@ -117,13 +120,13 @@ def preferred_crouches(manner: Manner, burden: float, hands: int) -> list[Crouch
 
 def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner, burden: float) -> TrunkPrior:
     """Return the posture for some goals, in the first way of crouching that suits the stance and has room."""
-    stagger = np.diff(space.stance.linkage.mounts[FEET, :, 3] @ space.stance.heading[:, 1])[0] / space.size
+    stagger = _stagger(space)
     is_lunge = abs(stagger) > LUNGE_STAGGER
     ways = [c for c in preferred_crouches(manner, burden, 1) if (c.stagger > LUNGE_STAGGER) == is_lunge]
     ankles = space.stance.linkage.mounts[FEET, 2, 3].min()
     height = (min(goal.point[2] for goal in goals.values()) - ankles) / space.size
     deepest, tried = np.interp(height, CROUCHING_HEIGHTS, (KNOTS[-1], KNOTS[1])), []
-    stretch = _stretch_toward(space, goals, manner, stagger) * np.interp(height, CROUCHING_HEIGHTS, (0, 1))
+    stretch = _stretch_toward(space, goals, manner) * np.interp(height, CROUCHING_HEIGHTS, (0, 1))
     stretch *= 1 - manner.frailty  # who spares themselves leans on something instead
     for crouch in ways:
         postures = _line_of(space, crouch, manner, list(goals), burden, stretch)
@@ -150,10 +153,15 @@ def with_heels_lifted(space: BodySpace, q: Floats) -> Floats:
     return space.coordinates.clamp(q)
 
 
-def _stretch_toward(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner, stagger: float) -> Floats:
+def _stagger(space: BodySpace) -> float:
+    """Return the metres in an adult by which the left foot is ahead of the right."""
+    return float(np.diff(space.stance.linkage.mounts[FEET, :, 3] @ space.stance.heading[:, 1])[0] / space.size)
+
+
+def _stretch_toward(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner) -> Floats:
     """Return the degrees by which a far reach with one hand turns the trunk, and lifts the heel on that side.
 
-    `stagger` is the metres in an adult by which the left foot is ahead. The heel of a leading foot stays down.
+    The heel of a leading foot stays down.
     """
     if len(goals) > 1:
         return table({})
@@ -164,7 +172,7 @@ def _stretch_toward(space: BodySpace, goals: Mapping[str, HandGoal], manner: Man
         name: FACING_SHARES[name] * bearing - MIRRORS[side] * manner.drawn("reaching turn", span)
         for name, span in REACHING_TURNS.items()
     }
-    is_free = MIRRORS[side] * stagger < LEADING_STAGGER and MIRRORS[side] * bearing < OUTWARD_BEARING
+    is_free = MIRRORS[side] * _stagger(space) < LEADING_STAGGER and MIRRORS[side] * bearing < OUTWARD_BEARING
     return table(turns) + table({"heel": is_free * max(manner.drawn("reaching heel", REACHING_HEELS), 0)}, side)
 
 
@@ -186,11 +194,12 @@ def _line_of(
     change = np.outer(lowness, at_floor) + np.outer(stretching, stretch)
     for name, shares in (("hip_lean", PELVIS_SHARES), ("spine_lean", SPINE_SHARES)):
         change[:, INDEX[name]] = leans * np.interp(lowness * (1 - burden), (0, 1), shares)
-    change += np.outer(np.interp(lowness, (LEGWORK_LOWNESS, 1), (0, 1)), table({"heel": crouch.heel}))
+    heels = table({"heel": crouch.heel}) + table({"heel": crouch.rear_heel}, SIDES[int(_stagger(space) > 0)])
+    change += np.outer(np.interp(lowness, (LEGWORK_LOWNESS, 1), (0, 1)), heels)
     q = RELAXED_POSTURE + np.outer(1 - lowness, manner.bearing) + np.radians(change)
     q[:, indices(("knee",))] = np.maximum(q[:, INDEX["knee"]], np.radians(knees))[:, None]
     q = with_heels_lifted(space, space.coordinates.clamp(q))
-    q[:, INDEX["shift_back"]] -= ONTO_THE_BALLS * space.size * stretching * stretch.any()
+    q[:, INDEX["shift_back"]] -= space.size * (ONTO_THE_BALLS * stretching * stretch.any() + crouch.forward * lowness)
     return space.coordinates.clamp(q)
 
 

@@ -23,15 +23,15 @@ TENSE = np.radians(table({"knee": 8, "elbow": 24}))  # radians that full tension
 # takes stands square: the knees are bent by 12 degrees or more, the shoulders slope by 2 to 5, and the arms differ.
 CARRIAGE = {
     "knee": (2, 13),
-    "spine_lean": (-2, 4),
+    "spine_lean": (-1, 8),
     "spine_bend": (-3, 3),
-    "head_nod": (-3, 8),
+    "head_nod": (-5, 8),
     "head_tilt": (-5, 5),
-    "clavicle_forward": (-3, 5),
+    "clavicle_forward": (-3, 8),
     "clavicle_down": (-4, 3),
     "shoulder_down": (-8, 0),
     "shoulder_twist": (-4, 14),
-    "elbow": (-2, 20),
+    "elbow": (-4, 26),
     "forearm_twist": (-5, 25),
 }
 STYLED_CARRIAGE = 0.33  # the share of that which is left in a joint that the style bends (tuned)

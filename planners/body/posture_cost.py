@@ -118,7 +118,7 @@ class PostureCost:
         if self.trunk.kneeling is not None:  # the ground's clearance stops the knee
             height = frames[..., self.trunk.kneeling, 2:, 3] - self.space.stance.linkage.mounts[FEET, 2, 3].min()
             parts.append(KNEELING_WEIGHT * (height / self.space.size + KNEE_BELOW_ANKLES))
-        parts += carry_residuals(self.space, frames, self.goals)
+        parts += carry_residuals(self.space, frames, self.goals, self._carrying_height)
         if not self.goals and any(len(load.sides) > 1 for load in self.space.body.loads):
             elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
             parts.append(BENT_ELBOW_WEIGHT * np.minimum(elbows - CARRYING_ELBOW, 0))
@@ -188,6 +188,10 @@ class PostureCost:
                 preferred[indices(ARM_IK, side)], weights[indices(ARM_IK, side)] = angles, GEAR_WEIGHT
         return preferred, weights
 
+    @cached_property
+    def _carrying_height(self) -> float:
+        return self.manner.drawn("carrying height", (0, 1))
+
     def _joint(self, frames: Floats, name: str) -> Floats:
         return frames[..., self.space.body.skeleton.index[name], :, :]
 
@@ -207,6 +211,7 @@ class PostureCost:
             limits = space.size * MAX_BALANCE_SHIFT
             shift = BALANCE_SHIFT * ((self.focus[:2] - preferred) @ axes)
             preferred = preferred + axes @ (limits * np.tanh(shift / limits))
+            preferred -= space.size * self.trunk.crouch.forward * self.trunk.lowness * axes[:, 1]
         centre = space.balance.centre(frames)
         if self.bracing and self.focus is not None:  # the body sits back, to balance with the load and without
             centre = centre + COUNTERWEIGHT * self.care * self.bracing * len(self.goals) * (self.focus[:2] - centre)

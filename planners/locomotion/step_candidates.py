@@ -23,7 +23,6 @@ FACING_CHANGES = np.array([-1, 0, 1, 2, 3, 4])
 MAX_STEP_LENGTH = 1.12  # leg lengths (tuned)
 MAX_STEP_WIDTH = 0.68  # leg lengths (tuned)
 MAX_BACK_STEP = 0.62  # leg lengths (tuned)
-SHUFFLE_TIME_SHARE = 0.82  # share of the natural time that a step on the spot takes (tuned)
 MAX_SWING_TURN = np.radians(118)  # radians that one foot turns in the air (tuned)
 
 ODD_LENGTH_COST = 2.5  # energy weight of an unnatural length; an ordinary step takes 2, for time and push (tuned)
@@ -160,7 +159,7 @@ class StepCandidates:
         order = order[np.argsort(energy[order], kind="stable")]
         is_standing = (span < 0.08 * measures.leg) & (np.abs(turned) < 0.5)
         natural_time = heuristic.step_times[(route_index + beam.route_index[parent]) // 2]
-        time = beam.time[parent] + natural_time * np.minimum(SHUFFLE_TIME_SHARE + 0.3 * np.abs(step_ratio), 1)
+        time = beam.time[parent] + natural_time * np.minimum(walker.shuffle_share + 0.3 * np.abs(step_ratio), 1)
         moment = np.rint(time / 0.4).astype(int) * self.has_movers
         # Which parent a step comes from matters little, unless the scene may bar one and not the other.
         origin = beam.route_index[parent] // 4 * heuristic.is_rough[route_index]

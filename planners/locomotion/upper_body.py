@@ -54,6 +54,7 @@ FOCUS_PITCHES = -22, 36  # degrees below the level between which the head then s
 READYING_TIME = 1.7  # seconds in an adult before the last landing, from which the body gets ready to stoop (tuned)
 READY_LEAN = 14.0  # degrees that the trunk then leans (tuned)
 READY_ARMS = np.array([(6, 2, 6, 48), (-4, 3, 0, 24)])  # degrees that are added to a busy arm and to a free one (tuned)
+READY_ARM_SHARES = 0.0, 1.4  # of those, by the seed (tuned)
 FOCUS_LEAN = 0.14  # degrees by which the trunk leans for each degree that the head looks down (take 69_68)
 
 
@@ -203,7 +204,8 @@ class UpperBody:
             arm[:, 0] += 0.75 * (lean - self.lean[keys])  # arms hang by gravity
             arm[:, 3] += 22 * duck
             is_idle = self.ending.busy_sign * SIDE_SIGNS[index] < 0
-            arm += np.outer(self.readiness[keys] * measures.body.is_free(side), READY_ARMS[int(is_idle)])
+            ready = READY_ARMS[int(is_idle)] * pelvis.walker.manner.drawn(f"ready arm {side}", READY_ARM_SHARES)
+            arm += np.outer(self.readiness[keys] * measures.body.is_free(side), ready)
             hanging = swing_twist.to_matrix(np.radians(np.column_stack([0 * running, 90 - arm[:, 1], arm[:, 2]])))
             turn = rotations.from_vector(np.outer(-np.radians(arm[:, 0]), Z)) @ hanging
             q[:, indices(ARM_IK[:3], side)] = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ turn)

@@ -25,6 +25,7 @@ DUCK_LEAN = np.radians(66)  # radians by which the trunk leans in a full duck (t
 DUCK_SINK = 0.23  # leg lengths by which the pelvis sinks in a full duck (tuned)
 PELVIS_AHEAD = 0.04  # metres in an adult by which a standing body is ahead of its ankles (tuned)
 KNEE_AHEAD = 0.29  # leg lengths by which a knee is ahead of the ankle in a side-step (tuned)
+SHUFFLE_TIME_SHARES = 0.73, 0.89  # the range of `Walker.shuffle_share` (tuned)
 BURDEN_SLOWDOWN = 0.3  # share of its speed that a walker loses under a full burden (tuned)
 MAX_STEP_HEIGHT = 0.38  # leg lengths that are stepped up or down (tuned)
 MAX_HURDLE_HEIGHT = 0.5  # leg lengths of a thin obstacle that is stepped over (tuned)
@@ -219,7 +220,12 @@ class Walker:
     @property
     def toe_out(self) -> float:
         """The angle in radians by which each foot points outward."""
-        return float(TOE_OUT * (1 + 0.4 * self.variations[2]))
+        return float(TOE_OUT * (1 + 0.6 * self.variations[2]))
+
+    @cached_property
+    def shuffle_share(self) -> float:
+        """The share of the natural time of a step that one on the spot takes."""
+        return self.manner.drawn("shuffle", SHUFFLE_TIME_SHARES)
 
     @property
     def speed(self) -> float:

@@ -91,7 +91,7 @@ class WithinReach:
             widening = SQUAT_WIDENING * self.crouch.knee_out + LIFTING_WIDENING * (not self.sign)
             ending = replace(
                 ending,
-                stagger=ending.stagger + lowness * (self.crouch.stagger - ending.stagger),
+                stagger=ending.stagger + lowness * (self.crouch.stagger / (1 if self.sign else 2) - ending.stagger),
                 widening=max(ending.widening, lowness * widening),
                 splay=max(ending.splay, lowness * SQUAT_SPLAY * np.radians(self.crouch.knee_out)),
                 stooping=lowness * manner.drawn("readiness", READINESS),

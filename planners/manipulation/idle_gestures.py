@@ -97,7 +97,7 @@ class Gesture(NamedTuple):
 
 
 GESTURES = (
-    Gesture(ON_HIP, 1, 0.24, (2.0, 6.0), 1.0, Mood(weary=1.5, restless=0.5)),
+    Gesture(ON_HIP, 1, 0.24, (2.0, 6.0), 0.6, Mood(weary=1.5, restless=0.5)),
     Gesture(ON_HIP, 2, 0.24, (2.5, 6.0), 0.6, Mood(weary=1.5, restless=0.7)),
     Gesture(IN_FRONT, 2, 0.33, (2.0, 9.0), 1.0, Mood(weary=-0.7, restless=-0.6, wary=2.0)),
     Gesture(BEHIND, 2, 0.35, (2.0, 9.0), 0.9, Mood(weary=-0.7, restless=-0.6, wary=-0.9, lively=2.0)),

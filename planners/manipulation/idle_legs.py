@@ -34,6 +34,7 @@ FREE_HEEL_CHANCE = 0.3  # that the free heel comes off the ground (tuned)
 FREE_HEELS = np.radians([3, 9])  # by how much it does; the free ankle rises by up to 1.5 cm in 113_21
 FREE_KNEE_OUT = np.radians(-5), np.radians(12)  # the swivel of the free knee (tuned)
 STEP_INTERVAL = 9.0  # mean seconds in an adult between pairs of steps; 137_28 has 3.5, and the other takes no step
+NARROW_PATIENCE = 0.5  # the factor on the time until the first pair, if the feet are close together (tuned)
 STEP_TIME = 0.52  # seconds in an adult for a short step; the median in 137_28 is 0.43, without the slow ends
 STEP_TIME_PER_METRE = 0.5  # more seconds for each metre in an adult (tuned)
 STEP_HEEL = np.radians(8)  # by which the heel peels off before a step (tuned)
@@ -152,7 +153,7 @@ def _stances(clock: IdleClock, feet: StandingFeet) -> list[tuple[float, Floats]]
     """Draw the times of the pairs of steps, each with the (2, 4) places on tested ground to which it leads."""
     rng, times = clock.rng, list[float]()
     interval = STEP_INTERVAL * clock.mood.patience
-    time = rng.uniform(0, 0.6) if feet.spread[0] < NARROW else rng.uniform(0.1, 1.2) * interval
+    time = rng.uniform(0.1, 1.2) * interval * (NARROW_PATIENCE if feet.spread[0] < NARROW else 1)
     while time + PAIR_TIME < clock.duration:
         times.append(time)
         time += PAIR_TIME + rng.gamma(2, interval / 2)
