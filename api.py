@@ -87,6 +87,7 @@ __all__ = [
     "crowd",
     "crowds",
     "demo_scene",
+    "drop_polish",
     "dynamics",
     "edit_footprints",
     "export_shot",
@@ -107,6 +108,7 @@ __all__ = [
     "mark_steps",
     "move",
     "move_step",
+    "mute_polish",
     "next_grip",
     "pick_up",
     "plan_crowds",
@@ -608,8 +610,21 @@ def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
 
 
 def shot() -> Shot:
-    """Return how every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
-    return loader.requests.ShotStatus().summary()
+    """Return how every step of the shot stands: planned, new, out of date or failed, and why.
+
+    It first follows what you have done to the keys: steps move with retimed keys, and edits become their polish.
+    """
+    return loader.requests.shot()
+
+
+def mute_polish(character: Thing, number: int, muted: bool = True) -> None:
+    """Have a step play as it was planned, without what you have changed inside it, or have that play again."""
+    loader.requests.mute_polish(lookup.performer(character), number, bool(muted))
+
+
+def drop_polish(character: Thing, number: int) -> None:
+    """Remove what you have changed inside a step, which then plays as it was planned."""
+    loader.requests.drop_polish(lookup.performer(character), number)
 
 
 def mark_steps(show: bool = True) -> None:

@@ -13,22 +13,29 @@ from .crowd.editing import (
 from .crowd.flocks import flock
 from .crowd.populating import populate, populate_each
 from .keying.comparing import show as compare
-from .keying.passages import next_frame
 from .scene.body_parts import mark_body_part, reset_body_parts, soft_share
-from .sequencing.fitting import perform
-from .shot.immediate import clear, next_grip, perform_as_step, push_to_nla, update_walk
+from .shot.immediate import clear
 from .shot.planning import plan_shot
-from .shot.status import ShotStatus
+from .shot.prepared import (
+    drop_polish,
+    mute_polish,
+    next_frame,
+    next_grip,
+    perform,
+    perform_as_step,
+    push_to_nla,
+    repair,
+    shot,
+    simplify,
+    update_walk,
+)
 from .skills.build_roadmap import build_roadmap
 from .skills.check import check, check_with_balance, dynamics
 from .skills.clearance import clearance
 from .skills.in_between import poses_around
 from .skills.inspecting import bone_map, model, view
-from .skills.repair import repair
-from .skills.simplify import simplify
 
 __all__ = [
-    "ShotStatus",
     "bone_map",
     "build_clips",
     "build_roadmap",
@@ -39,12 +46,14 @@ __all__ = [
     "clear_crowd",
     "clearance",
     "compare",
+    "drop_polish",
     "dynamics",
     "export_tracks",
     "flock",
     "lock_agent",
     "mark_body_part",
     "model",
+    "mute_polish",
     "next_frame",
     "next_grip",
     "perform",
@@ -58,6 +67,7 @@ __all__ = [
     "repair",
     "reroute_agent",
     "reset_body_parts",
+    "shot",
     "simplify",
     "soft_share",
     "update_crowd",

@@ -51,7 +51,10 @@ class Finding:
     where: tuple[float, ...] | None = None
     """The point in the world at which it is wrong, on that frame."""
     character: str | None = None
-    """In a crowd: the name of the agent, or "walker" and the number of one that is instanced."""
+    """In a crowd: the name of the agent, or "walker" and the number of one that is instanced.
+
+    For a fault in polish: the name of the character.
+    """
     prop: str | None = None
     """The name of the held prop, if it is that which collides. The bone is then the hand that holds it."""
 
@@ -179,7 +182,7 @@ class StepState:
     status: str | None = None
     """The status of its `PlanError` if it failed, or "bad_input" for a new step that lacks something."""
     is_frozen: bool = False
-    """A lock keeps its keys as they are, or they are in the NLA."""
+    """A lock keeps its keys as they are, or they are in an NLA strip that cannot be planned in."""
     frame_start: int | None = None
     """Both frames are None if the step has no keys."""
     frame_end: int | None = None
@@ -187,6 +190,10 @@ class StepState:
     footfalls: tuple[Footprint, ...] = field(default=(), repr=False)
     path: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
     """The path of the hips in the world, with about four points a second."""
+    is_polished: bool = False
+    """The user has changed keys inside it, and that is laid on each new plan of it."""
+    plays_polish: bool = True
+    """Its polish is not muted."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 from .. import api
 from ..addon import jobs, loader, notes
 from ..addon.shot import editing, storage
-from ..addon.sidebar import chosen_objects, defaults
+from ..addon.sidebar import chosen_objects, defaults, findings
 from ..addon.stored import lookup, settings
 from ..addon.stored.shot_properties import kind_property
 from ..planners.errors import PlanError
@@ -104,6 +104,38 @@ class WAYPOSE_OT_remove_step(OnStep, bpy.types.Operator):
 
     def act(self, context: Context) -> None:
         api.remove_step(self.character, self.step_number())
+
+
+class OnPolishedStep(OnStep):
+    """An operator on the polish of one step."""
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("No step is polished. Change some keys inside a planned step first")
+        return any(item.polish for role in settings.of(context.scene).shot.cast for item in role.steps)
+
+
+class WAYPOSE_OT_mute_polish(OnPolishedStep, bpy.types.Operator):
+    """Switch between the step as it was planned, and the step with the changes that you have made to its keys"""
+
+    bl_idname = "waypose.mute_polish"
+    bl_label = "Mute Polish"
+
+    def act(self, context: Context) -> None:
+        step = editing.numbered_step(lookup.performer(self.character), self.step_number())
+        api.mute_polish(self.character, step.number, step.item.use_polish)
+
+
+class WAYPOSE_OT_drop_polish(OnPolishedStep, bpy.types.Operator):
+    """Remove the changes that you have made to the step's keys, so that it plays as it was planned"""
+
+    bl_idname = "waypose.drop_polish"
+    bl_label = "Drop Polish"
+
+    def act(self, context: Context) -> None:
+        api.drop_polish(self.character, self.step_number())
 
 
 class WAYPOSE_OT_move_step(OnStep, bpy.types.Operator):
@@ -201,6 +233,8 @@ class WAYPOSE_OT_plan_shot(OnShot, LongRunning, bpy.types.Operator):
         is_beyond = result.frame_end is not None and result.frame_end > context.scene.frame_end
         messages = (*result.messages, BEYOND.format(result.frame_end)) if is_beyond else tuple(result.messages)
         notes.current.messages = messages
+        if names := [finding.character for finding in result.unresolved if finding.character in context.scene.objects]:
+            findings.show(context.scene.objects[names[0]], (f for f in result.unresolved if f.character == names[0]))
         count = (
             f"Planned {len(result.planned)} of {len(result.steps)} steps" if result.planned else "All was up to date"
         )
@@ -264,6 +298,8 @@ CLASSES = (
     WAYPOSE_OT_add_step,
     WAYPOSE_OT_remove_step,
     WAYPOSE_OT_move_step,
+    WAYPOSE_OT_mute_polish,
+    WAYPOSE_OT_drop_polish,
     WAYPOSE_OT_list_place,
     WAYPOSE_OT_prioritize,
     WAYPOSE_OT_choose_character,

@@ -61,6 +61,13 @@ class Archive:
                 "Update the extension, choose another planner, or press Forget.",
             )
 
+    def texts(self, name: str) -> list[str]:
+        """Return an array of texts as a list, or raise `Unusable` if it is missing or malformed."""
+        array = self._arrays.get(name)
+        if not (isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.kind == "U"):
+            raise Unusable("was damaged")
+        return list(map(str, array))
+
     def take(self, name: str, kind: type, shape: tuple[int | None, ...], below: int | None = None) -> NDArray[Any]:
         """Return a copy of an array as the type `kind`, or raise `Unusable` if it is missing or malformed.
 

@@ -48,6 +48,11 @@ class WAYPOSE_UL_steps(bpy.types.UIList):
         text.label(
             text=f"{index + 1}  {state.step.title if state else SKILLS[item.kind].title}", icon=icon, translate=False
         )
+        if item.polish:
+            polish = row.row()
+            polish.active = item.use_polish
+            button = polish.operator("waypose.mute_polish", text="", emboss=False, icon="BRUSH_DATA")
+            button.character, button.number = role.character.name, index + 1
         lock = row.row()
         lock.active = item.locked
         lock.prop(item, "locked", text="", emboss=False, icon="LOCKED" if item.locked else "UNLOCKED")
@@ -91,6 +96,10 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
             paragraph(layout.box(), context, state.reason)
         elif state and state.frame_start is not None:
             layout.label(text=f"Frames {state.frame_start} to {state.frame_end}", icon="KEYFRAME")
+        if item and item.polish:
+            row = layout.row(align=True)
+            row.operator("waypose.mute_polish", icon="BRUSH_DATA", depress=not item.use_polish)
+            row.operator("waypose.drop_polish", icon="X")
         if item:
             _draw_options(layout, item, state, [one for one in SKILLS[item.kind].step_options() if one.is_frequent])
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import ID, Action, ActionChannelbag, ActionSlot, FCurve, NlaStrip, Object
 
@@ -134,6 +135,20 @@ def values_at(curve: FCurve, frames: Floats) -> Floats:
         if not len(inside) or (read(points, "interpolation", 1, np.int32)[inside] == LINEAR).all():
             return np.interp(frames, times, values)
     return np.array([curve.evaluate(frame) for frame in frames.tolist()])
+
+
+def values_of(keys: Floats, frames: Floats) -> Floats:
+    """Return the values that a curve with a key table would have on some frames."""
+    if (keys[:-1, INTERPOLATION] == LINEAR).all():
+        return np.interp(frames, keys[:, FRAME], keys[:, VALUE])
+    action = bpy.data.actions.new("")
+    try:
+        strip: Any = action.layers.new("").strips.new(type="KEYFRAME")
+        curve = strip.channelbag(action.slots.new("OBJECT", ""), ensure=True).fcurves.new("location")
+        write_keys(curve, with_free_handles(keys))
+        return values_at(curve, frames)
+    finally:
+        bpy.data.actions.remove(action)
 
 
 def _columns(keys: Floats) -> Iterator[tuple[str, slice, type[np.generic]]]:

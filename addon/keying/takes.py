@@ -28,9 +28,11 @@ from ..stored.records import (
     PASSAGE,
     PATCHES,
     RECORD,
+    WRITTEN,
     Passage,
     Record,
     active,
+    is_mixed,
     is_take,
     motions,
     pushed,
@@ -38,7 +40,7 @@ from ..stored.records import (
     save,
     take_of,
 )
-from . import edits
+from . import edits, written
 
 PlaybackSettings = Mapping[str, object]
 """How an object plays its action: the values of some properties of its animation data, by their names."""
@@ -64,7 +66,7 @@ def channelbag(take: Action, slot: ActionSlot | None) -> ActionChannelbag:
 def require_replaceable(obj: Object) -> None:
     """Refuse an action that is mixed into the NLA stack, because keys in a copy of it would be mixed too."""
     animation = obj.animation_data
-    if animation and animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1):
+    if animation and is_mixed(animation):
         raise PlanError(
             "bad_input",
             f"The action '{animation.action.name}' is blended with less than full influence, or does not replace "
@@ -116,7 +118,7 @@ def opened(obj: Object, rollback: ExitStack) -> tuple[Action, Record]:
         rollback.callback(assign, animation, *before)
     else:
         rollback.callback(obj.animation_data_clear)
-    for name in (name for name in (RECORD, BEFORE, DIGEST) if has_custom(take, name)):
+    for name in (name for name in (RECORD, BEFORE, DIGEST, WRITTEN) if has_custom(take, name)):
         rollback.callback(take.__setitem__, name, take[name])
     return take, checked_record(take)
 
@@ -151,9 +153,16 @@ def save_written(take: Action, record: Record) -> None:
     take.pop(BEFORE, None)
     save(take, replace(record, checksum=_checksum(take)))
     edits.remember(take, record)
+    written.remember(take)
     if record.horizon is not None:  # exporters would otherwise sample its cycles up to the horizon
         ends = [bpy.context.scene.frame_end, *(motion.until for motion in record.motions)]
         take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)
+
+
+def has_changed(take: Action) -> bool:
+    """Tell whether the user has changed any of a take's keys since we saved it. It must have a digest."""
+    record = record_of(take)
+    return record.checksum != _checksum(take) or bool(edits.find(take, record))
 
 
 def checked_record(take: Action) -> Record:
@@ -182,12 +191,13 @@ def has_own_work(obj: Object) -> bool:
 
 
 def keep_edits(obj: Object, take: Action, record: Record, frame: int) -> Action | None:
-    """Copy a take to an ordinary action if it has edits of the user's after a frame that no passage has stored.
+    """Copy a take to an ordinary action if it has edits of the user's after a frame that no passage or step has stored.
 
     Return the copy, or None if none was needed. Those edits are removed from the record.
     """
-    has_changed = record.checksum not in (None, _checksum(take)) and take.curve_frame_range[1] > frame
-    if not has_changed and not any(last > frame for _, last in record.edits):
+    is_edited = record.checksum not in (None, _checksum(take)) and take.curve_frame_range[1] > frame
+    is_polished = any(motion.is_polished and motion.end > frame for motion in record.motions)
+    if not is_edited and not is_polished and not any(last > frame for _, last in record.edits):
         return None
     record.forget_edits(frame + 1, math.inf)
     kept = plain_copy(take, f"{obj.name} Edited Take")
@@ -287,12 +297,23 @@ def push_to_nla(obj: Object) -> NlaStrip:
     first, track = take.frame_range[0], animation.nla_tracks.new()
     track.name, strip = take.name, track.strips.new(take.name, int(first), take)
     strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
-    strip.frame_start_ui = first
-    if record_of(take).horizon is not None:
-        strip.use_sync_length, strip.action_frame_end = False, take.curve_frame_range[1]
+    fit_strip(strip)
     assign(animation, None, "", record_of(take).playback)
     bpy.context.view_layer.update()
     return strip
+
+
+def fit_strip(strip: NlaStrip) -> None:
+    """Have a strip play all of its take, on the frames on which that is keyed."""
+    take = strip.action
+    assert take is not None
+    first, last = take.frame_range[:]
+    if record_of(take).horizon is not None:
+        strip.use_sync_length, last = False, take.curve_frame_range[1]
+    strip.action_frame_start = min(first, strip.action_frame_start)
+    strip.action_frame_end = last
+    strip.action_frame_start = first
+    strip.frame_start_ui = first
 
 
 def clear(obj: Object) -> list[str]:

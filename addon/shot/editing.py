@@ -156,6 +156,7 @@ def set_cast(lists: Mapping[Object, Iterable[Step]]) -> None:
     """Replace all the lists of the shot. A step that has the same place and options as before keeps its keys."""
     checked = {performer: [storage.resolved(step) for step in steps] for performer, steps in lists.items()}
     before, cast = storage.cast(), storage.shot().cast
+    polishes = {(item.uid, item.kind): (item.polish, item.use_polish) for role in cast for item in role.steps}
     cast.clear()
     for performer, steps in checked.items():
         role, old = role_for(performer), before.get(performer, [])
@@ -167,6 +168,7 @@ def set_cast(lists: Mapping[Object, Iterable[Step]]) -> None:
             item = role.steps.add()
             item.uid = next(own_uids if step.skill.plays_own_keys else planned_uids, None) or storage.next_number()
             storage.write(item, step)
+            item.polish, item.use_polish = polishes.get((item.uid, step.kind), ("", True))
     markers.refresh()
 
 

@@ -7,13 +7,14 @@ from bpy.types import Object
 from ...planners.errors import PlanError
 from ...shots.steps import MOST_SEED
 from .. import jobs
-from ..keying import rewinding, takes
+from ..keying import layers, rewinding, takes
 from ..keying.backup import restored_on_failure
 from ..results import Shot
 from ..sequencing import fitting
 from ..sequencing.resuming import ResumeReport
 from ..stored import holds, keyed_steps, lookup
-from . import editing, markers, own_steps, storage
+from . import editing, markers, own_steps, polish_check, polishing, storage
+from .catching_up import catch_up
 from .scheduler import Scheduler
 from .status import ShotStatus
 
@@ -32,9 +33,32 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
     performers = list(storage.cast())
     for performer in performers:
         (lookup.require_keyable if storage.is_object(performer) else lookup.require_posable)(performer)
-        takes.require_replaceable(performer)
     if seed is not None:
         storage.shot().seed = lookup.whole(seed, "seed", 0, MOST_SEED)
+    catch_up()
+    with layers.beneath(performers):
+        scheduler, polished = yield from _schedule(performers, everything)
+    _raise_refusals(scheduler)
+    shot_status, report = ShotStatus(), scheduler.report
+    planned = [status for uid, status in shot_status.by_uid.items() if scheduler.tries[uid]]
+    for performer in performers:
+        yield from polish_check.check(performer, polished[performer], planned, report)
+    fixed = [one for one in shot_status.by_uid.values() if one.keyed and one.keyed.is_fixed and one.reason]
+    report.messages += [polishing.FIXED.format(status.label) for status in fixed[:1]]
+    return replace(
+        shot_status.summary(),
+        planned=tuple((status.performer.name, status.listed.number) for status in planned),
+        messages=tuple(dict.fromkeys(report.messages)),
+        unresolved=tuple(dict.fromkeys(report.unresolved)),
+    )
+
+
+def _schedule(
+    performers: list[Object], everything: bool
+) -> jobs.Request[tuple[Scheduler, dict[Object, list[tuple[int, int]]]]]:
+    """Run the scheduler and lay the polish. Return the scheduler, and the frames that were polished by performer."""
+    for performer in performers:
+        takes.require_replaceable(performer)
     try:
         with restored_on_failure(performers) as restore:
             scheduler = Scheduler(everything, (yield from _list_own_keys(performers)))
@@ -43,9 +67,14 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
             statuses = scheduler.shot_status.by_uid
             if scheduler.refusals and any(uid in had_keys and not statuses[uid].is_up_to_date for uid in statuses):
                 restore()
+            return scheduler, {performer: polishing.lay(performer) for performer in performers}
     finally:
         for performer in performers:
             own_steps.refresh(performer)
+
+
+def _raise_refusals(scheduler: Scheduler) -> None:
+    """Store each refusal of a run in its step, and raise the first if there is any."""
     shot_status = ShotStatus()
     for uid, status in shot_status.by_uid.items():
         status.listed.item.refusal = ""
@@ -56,13 +85,6 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
         label = scheduler.shot_status.by_uid[uid].label
         with fitting.explaining_objects():
             raise PlanError(refusal.status, f"{label}: {refusal}", refusal.where)
-    planned = tuple(
-        (status.performer.name, status.listed.number)
-        for uid, status in shot_status.by_uid.items()
-        if scheduler.tries[uid]
-    )
-    messages, unresolved = tuple(dict.fromkeys(scheduler.messages)), tuple(dict.fromkeys(scheduler.report.unresolved))
-    return replace(shot_status.summary(), planned=planned, messages=messages, unresolved=unresolved)
 
 
 def _list_own_keys(performers: list[Object]) -> jobs.Request[ResumeReport]:

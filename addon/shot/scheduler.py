@@ -22,7 +22,7 @@ from ..sequencing.resuming import Resumer, ResumeReport
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import CLOSING, KeyedStep
 from ..stored.motion_records import Basis, Exits
-from . import priorities, storage, transitions
+from . import polishing, priorities, storage, transitions
 from .dependencies import ReadyStep, StepNotReady, ready_step
 from .performing import (
     PreviousStepCutShort,
@@ -81,7 +81,7 @@ class Scheduler:
         ends = {}
         for performer, statuses in shot_status.by_performer.items():
             kept = [status.keyed for status in statuses if status.is_up_to_date and status.keyed]
-            own = [step for step in shot_status.keyed[performer].values() if step.uid != CLOSING and not step.is_pushed]
+            own = [step for step in shot_status.keyed[performer].values() if step.uid != CLOSING and not step.is_fixed]
             dropped = [step.start for step in own if step not in kept]
             if dropped or self._pending(shot_status, performer):
                 ends[performer] = min([*dropped, kept[-1].end if kept else shot_status.origin(performer)])
@@ -92,6 +92,8 @@ class Scheduler:
         ends = {who: end for who, end in ends.items() if any(m.start >= end for m in rewinding.droppable(who))}
         if ends:
             with timeline.visiting(bpy.context.scene.frame_current) as snapshot:
+                for performer, end in ends.items():
+                    polishing.lift(performer, end)
                 self.messages += rewinding.rewind(ends)
                 snapshot.release(*ends)
             self.closed.clear()
@@ -130,6 +132,9 @@ class Scheduler:
         if (intruder := priorities.intruder(shot_status, ready)) and self._force_to_avoid(intruder, performer):
             return
         self.tries[uid] += 1
+        for member in ready.team:  # a step is planned on from the plan before it, and may cut that short
+            if (previous := member.last_keyed) and not shot_status.by_uid[previous.uid].is_frozen:
+                polishing.lift(member.performer, previous.start)
         before = {one.performer: shot_status.start_of(one) for one in ready.team}
         is_last_try = self.tries[uid] >= MAX_TRIES
         ignorable = priorities.ignorable(shot_status, ready)

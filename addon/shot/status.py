@@ -46,7 +46,9 @@ class StepStatus:
     keyed: KeyedStep | None  # None if the step has no keys
     before: "StepStatus | None"  # the step before it in the same list
     reason: str = ""  # why its keys are out of date, as a sentence for the user
-    is_frozen: bool = False  # its keys must stay: it is locked or in the NLA, or such a step follows it or needs it
+    is_frozen: bool = (
+        False  # its keys must stay: it is locked or fixed in the NLA, or such a step follows it or needs it
+    )
     is_up_to_date: bool = False
 
     @property
@@ -89,7 +91,7 @@ class ShotStatus:
         for status in self.by_uid.values():
             if status.keyed:
                 status.reason = AGAIN if status.uid in forced else self._change(status, status.keyed)
-                if status.step.locked or status.keyed.is_pushed:
+                if status.step.locked or status.keyed.is_fixed:
                     self._freeze(status)
         self._propagate()
 
@@ -228,6 +230,7 @@ class ShotStatus:
             refusal = refusal or (self.fault(status) if state == NEW else None)
             found = StepState(listed.performer.name, listed.number, listed.step, state, str(refusal or status.reason))
             found = replace(found, status=refusal.status if refusal else None, is_frozen=status.is_frozen)
+            found = replace(found, is_polished=bool(listed.item.polish), plays_polish=listed.item.use_polish)
             if own:
                 course = tuple(tuple(row[1:]) for row in own.course)
                 found = replace(found, frame_start=own.start, frame_end=own.end, events=own.events)

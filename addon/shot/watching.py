@@ -10,18 +10,23 @@ from ..stored import keyed_steps, records, settings
 from . import storage
 
 PAUSE = 0.25  # seconds without a change after which the states are worked out again (tuned)
+KEY_TOOLS = ("TRANSFORM_OT", "GRAPH_OT", "POSE_OT")  # keys that these are dragging may yet be put back
 EVENTS = ("depsgraph_update_post", "load_post", "undo_post", "redo_post")
 
 
 def refresh() -> float | None:
     """Work out the steps' states, and redraw the viewports.
 
-    This is a timer's function. While a job runs or the animation plays, it returns the seconds until it should be
-    called again.
+    This is a timer's function. While a job runs, the animation plays or keys are dragged, it returns the seconds until
+    it should be called again.
     """
     context = bpy.context
     if notes.current.progress or any(window.screen.is_animation_playing for window in context.window_manager.windows):
         return PAUSE
+    running = (operator for window in context.window_manager.windows for operator in window.modal_operators)
+    if any(operator and operator.bl_idname.startswith(KEY_TOOLS) for operator in running):
+        return PAUSE
+    _catch_up()
     _follow_end()
     notes.current.steps, notes.current.new_keys = {}, {}
     if any(role.steps for role in settings.of(context.scene).shot.cast):
@@ -57,6 +62,19 @@ def upgrade(*_: object) -> None:
     for role in (role for scene in bpy.data.scenes for role in settings.of(scene).shot.cast if role.character):
         with suppress(PlanError):  # the main panel says that a record is damaged
             keyed_steps.add_missing_rig_checksums(role.character)
+            if (take := records.plannable(role.character)) and not take.get(records.WRITTEN):
+                from .catching_up import start_measuring
+
+                start_measuring(role.character)
+
+
+def _catch_up() -> None:
+    """Follow what the user has done to the keys of the shot, if there is one."""
+    if any(role.steps for role in settings.of(bpy.context.scene).shot.cast):
+        from .catching_up import catch_up
+
+        with suppress(PlanError):  # the main panel says that a record is damaged
+            catch_up()
 
 
 def _follow_end() -> None:

@@ -24,7 +24,7 @@ class KeyedStep:
 
     uid: int
     motions: list[MotionRecord]
-    is_pushed: bool = False  # its take has been pushed down into the NLA
+    is_fixed: bool = False  # it is in an NLA strip that cannot be planned in: see `records.liftable`
 
     @property
     def basis(self) -> Basis:
@@ -74,7 +74,7 @@ class KeyedStep:
 
 def of(performer: Object) -> dict[int, KeyedStep]:
     """Return a performer's keyed steps by their uids, in the order of time."""
-    take = records.active(performer)
+    take = records.plannable(performer)
     grouped: dict[int, list[MotionRecord]] = {}
     in_take = {motion.step for motion in records.record_of(take).motions} if take else set()
     for motion in records.motions(performer):
@@ -103,7 +103,7 @@ def _rounded(limits: JointLimits) -> set[tuple[str, float, float]]:
 
 def add_missing_rig_checksums(performer: Object) -> None:
     """Give the rig's present checksum to each step that has none, as those of a record before version 4 do not."""
-    if (take := records.active(performer)) and take.is_editable:
+    if (take := records.plannable(performer)) and take.is_editable:
         record = records.record_of(take)
         lacking = [(m, m.basis) for m in record.motions if m.basis and not m.basis.rig and m.step != CLOSING]
         for motion, basis in lacking:

@@ -111,6 +111,7 @@ class MotionRecord:
     # Its place in the shot.
     step: int | None = None  # the uid of the step that it is a part of
     basis: Basis | None = None  # only the first motion of a step has it
+    is_polished: bool | None = None  # the step's polish is laid on its keys
 
     # A walk, or a clip.
     steps: list[list[Any]] | None = None  # its footfalls, each as the fields of `Footprint`

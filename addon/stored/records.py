@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
-from bpy.types import Action, NlaStrip, NlaTrack, Object
+from bpy.types import Action, AnimData, NlaStrip, NlaTrack, Object
 
 from ...planners.errors import PlanError
 from .motion_records import MotionRecord, from_json, to_json
@@ -25,6 +25,8 @@ RECORD = "waypose"  # its `Record`, as JSON
 ORIGINAL = "waypose_original"  # the user's action, which the take replaced
 BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
 DIGEST = "waypose_digest"  # a checksum of the keys on each frame, which shows where the user has edited them
+WRITTEN = "waypose_written"  # a copy of the keys as Waypose left them, against which the user's changes are measured
+LAID = "waypose_laid"  # the polish that is laid on each step
 PASSAGE = "waypose_passage_"  # followed by a passage's number: the action that has that passage's keys
 
 OBJECT = ""  # stands for the object itself where a bone's name is expected
@@ -193,6 +195,31 @@ def pushed(obj: Object) -> list[tuple[NlaTrack, NlaStrip]]:
     """Return each NLA strip of an object that plays a take, with its track, from the bottom up."""
     tracks = obj.animation_data.nla_tracks if obj.animation_data else ()
     return [(track, strip) for track in tracks for strip in track.strips if is_take(strip.action)]
+
+
+def is_mixed(animation: AnimData) -> bool:
+    """Tell whether an active action is mixed into what lies under it, and so does not replace that."""
+    return bool(animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1))
+
+
+def liftable(obj: Object) -> tuple[NlaTrack, NlaStrip] | None:
+    """Return the track and the strip of the pushed take in which an object's motion can be planned again, or None.
+
+    That is its last take, if the strip plays it as it was keyed, and the user has not keyed on from its end.
+    """
+    if active(obj) or not (found := pushed(obj)):
+        return None
+    (track, strip), animation = found[-1], obj.animation_data
+    is_as_keyed = abs(strip.frame_start - strip.action_frame_start) < 0.01 and (strip.scale, strip.repeat) == (1, 1)
+    is_alone = len(track.strips) == 1 and strip.blend_type == "REPLACE" and not (strip.use_reverse or strip.mute)
+    plays = animation.use_nla and not track.mute and not any(other.is_solo for other in animation.nla_tracks)
+    goes_on = animation.action and not is_mixed(animation) and animation.action.curve_frame_range[1] > strip.frame_end
+    return (track, strip) if is_as_keyed and is_alone and plays and not goes_on else None
+
+
+def plannable(obj: Object) -> Action | None:
+    """Return the take in which an object's motion is planned: its active take, or else a `liftable` one, or None."""
+    return found[1].action if (found := liftable(obj)) else active(obj)
 
 
 def motions(obj: Object) -> list[MotionRecord]:

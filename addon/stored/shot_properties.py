@@ -55,6 +55,8 @@ _Step = group(
         "uid": IntProperty(description="By which a take knows the step", options={"HIDDEN"}),
         "kind": kind_property(FIXED),
         **properties_of(EVERY_BINDING.values(), FIXED),
+        "polish": StringProperty(description="What you have changed inside it, as an archive", options={"HIDDEN"}),
+        "use_polish": BoolProperty(description="Whether its polish plays", default=True, options={"HIDDEN"}),
         "refusal": StringProperty(description="Why it failed when it was last planned, as JSON", options={"HIDDEN"}),
     },
 )

@@ -1,0 +1,134 @@
+"""Bring the shot up to date with what the user has done to its keys: retimed them, or polished them inside steps.
+
+This comes before every request, and whenever the user pauses. It takes nothing away, so it needs no undo of its own.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from bpy.types import Action, Object
+
+from ...planners.arrays import index_runs
+from ..animation import curves, timeline
+from ..keying import edits, takes, time_map, written
+from ..keying.time_map import TimeMap
+from ..stored import holds, keyed_steps, records
+from ..stored.keyed_steps import KeyedStep
+from ..stored.tables import Tables
+from . import markers, polishing, storage
+from .status import ShotStatus
+
+LEAST_STRETCH = 1  # frames by which a step's length may change through rounding alone
+
+
+def catch_up(others: Iterable[Object] = ()) -> None:
+    """Follow the user's changes to the takes of the cast, of some other performers, and of the props they handle."""
+    cast = [role.character for role in storage.shot().cast if role.character]
+    changed = {obj: take for obj in dict.fromkeys([*cast, *others]) if (take := _changed_take(obj))}
+    if not changed:
+        return
+    props = [obj for who in changed for hold in holds.of(who) for obj in holds.keyed(hold.prop)]
+    retimed = {obj for obj in dict.fromkeys(props) if (take := _changed_take(obj)) and _follow(obj, take)}
+    for obj, take in changed.items():
+        before = holds.of(obj)
+        if obj not in retimed and (found := _follow(obj, take)):
+            for prop in dict.fromkeys(own for hold in before for own in holds.keyed(hold.prop) if own not in retimed):
+                _retime_prop(prop, obj, found)
+            markers.refresh()
+
+
+def start_measuring(performer: Object) -> None:
+    """Give a take of an earlier release the copy of its keys against which the user's changes are measured."""
+    take = records.plannable(performer)
+    if take and not takes.is_shared(take):
+        _save(take, takes.record_with_edits(take))
+
+
+def _changed_take(obj: Object) -> Action | None:
+    """Return an object's take if the user has changed its keys since we saved it."""
+    take = records.plannable(obj)
+    if take is None or takes.is_shared(take) or not take.get(records.WRITTEN):
+        return None
+    return take if takes.has_changed(take) else None
+
+
+def _follow(obj: Object, take: Action) -> TimeMap | None:
+    """Follow the changes to one take. Return how it has been retimed, if it has."""
+    record, then, now = records.record_of(take), written.recall(take), written.keys_of(curves.curves_of(take))
+    found, then = time_map.find(then, now) or (None, then)
+    if found:
+        steps, shot_status = keyed_steps.of(obj), ShotStatus()
+        records.save(take, time_map.retimed(record, found))
+        _retime_steps(obj, take, found, steps, shot_status)
+    polished = polishing.gather(obj, then, now, found) if storage.items(obj) else []
+    if found or polished:
+        record = records.record_of(take)
+        older, record.edits = record.edits, _edited_runs(take, record, then, now)
+        for step in keyed_steps.of(obj).values():
+            if (step.start, step.end) in polished:
+                record.forget_edits(step.start, step.end)
+        _save(take, replace(record, edits=[*older, *record.edits], edited=True))
+        polishing.relay(obj)  # an edit in a step whose polish was muted brings that polish back
+    return found
+
+
+def _save(take: Action, record: records.Record) -> None:
+    """Save a take whose keys we have not changed, which therefore still compares with that from before a repair."""
+    before = take.get(records.BEFORE)
+    takes.save_written(take, record)
+    if before:
+        take[records.BEFORE] = before
+
+
+def _edited_runs(take: Action, record: records.Record, then: Tables, now: Tables) -> list[list[int]]:
+    """Return the first and the last frame of each run of frames on which the watched keys differ in two states."""
+    none = curves.linear_keys(np.empty(0), 0.0)
+    names = map(written.name_of, edits.watched(take, record))
+    frames = np.concatenate([np.empty(0), *(written.changed_frames(then.get(name, none), now[name]) for name in names)])
+    return [[int(run[0]), int(run[-1])] for run in index_runs(np.unique(frames.round().astype(int)))]
+
+
+def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, KeyedStep], before: ShotStatus) -> None:
+    """Give a performer's steps the options with which they would be planned with their new timing again."""
+    record, new = records.record_of(take), keyed_steps.of(obj)
+    for status in before.by_performer.get(obj, ()):
+        listed, step = status.listed, status.step
+        if listed.uid not in new or step.skill.plays_own_keys:
+            continue
+        options = {option.name for option in step.skill.step_options()}
+        was, now = (_length(steps[listed.uid]) for steps in (old, new))
+        changes: dict[str, float | None] = {"frame": found.optional(step.frame), "arrive": found.optional(step.arrive)}
+        if step.frame is None and status.last_keyed is None and new[listed.uid].start != old[listed.uid].start:
+            changes["frame"] = new[listed.uid].start
+        if abs(now - was) > LEAST_STRETCH and step.arrive is None:
+            is_given = step.skill.watches_its_target and step.seconds
+            changes["seconds"] = round(step.seconds * now / was if is_given else now * timeline.interval(), 3)
+        was_unchanged = before.digest(listed)[0] == old[listed.uid].basis.options
+        storage.write(listed.item, replace(step, **{name: changes[name] for name in changes.keys() & options}))
+        for motion in record.motions if was_unchanged else ():
+            if motion.step == listed.uid and motion.basis:
+                motion.basis = replace(motion.basis, options=before.digest(storage.listed_step(obj, listed.number))[0])
+    records.save(take, record)
+
+
+def _length(step: KeyedStep) -> int:
+    """Return a step's frames, without any wait for its Start."""
+    return step.end - next((motion.start for motion in step.motions if motion.kind != records.LINGERING), step.start)
+
+
+def _retime_prop(prop: Object, holder: Object, found: TimeMap) -> None:
+    """Move a prop's keys as its holder's have been moved. Where anything else moves it, they stay."""
+    take = records.take_of(prop)
+    record, tokens = takes.record_with_edits(take), {hold.token for hold in holds.of(holder)}
+    others = [motion.start for motion in record.motions if motion.token not in tokens]
+    first = min(motion.start for motion in record.motions if motion.token in tokens)
+    knots = np.unique([*found.old, first, *others])
+    earlier, later = max((f for f in others if f < first), default=None), [f for f in others if f > first]
+    is_own = (knots >= (-np.inf if earlier is None else first)) & (knots < min(later, default=np.inf))
+    moved = np.where(is_own, found(knots), knots)
+    own = TimeMap(knots, np.minimum(np.maximum.accumulate(moved), np.where(is_own, min(later, default=np.inf), np.inf)))
+    for curve in curves.curves_of(take):
+        curves.write_keys(curve, own.keys(curves.read_keys(curve)))
+    takes.save_written(take, time_map.retimed(record, own))
+    take.update_tag()
