@@ -36,7 +36,7 @@ STEP_SIZE_COST = 0.4  # cost per leg length of a step, and per radian of its ang
 ARMS_IN_COST = 0.6  # cost of relaxing the arms first (tuned)
 MAX_COST = 2.2  # cost above which a sequence is not tried (tuned)
 EASY_STANCE_WIDTH = 0.42  # leg lengths between the feet (tuned)
-LUNGE_COSTS = 2.5, 9.0  # per leg length beyond `EASY_STANCE_WIDTH`: for a touch, and while a prop is handled (tuned)
+LUNGE_COSTS = 1.5, 9.0  # per leg length beyond `EASY_STANCE_WIDTH`: for a touch, and while a prop is handled (tuned)
 STEP_SPEED_SHARE = 0.6  # share of the ordinary speed (tuned)
 MAX_FOOT_TURN = 0.9  # radians in one step (tuned)
 
@@ -73,7 +73,7 @@ def step_and_reach(
         start: WalkStart, steps: tuple[AdjustingStep, ...], last: str, cost_so_far: float, walk: Walk | None = None
     ) -> None:
         total = cost_so_far + _strain(start, steps, goal)
-        if last == "reach":  # nobody stays in a lunge
+        if last == "reach" or not goal.is_handled:  # nobody stays in a lunge, but a second step may end one
             width = float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.measures.leg
             total += LUNGE_COSTS[goal.is_handled] * max(width - EASY_STANCE_WIDTH, 0)
         if total < MAX_COST:

@@ -235,12 +235,12 @@ class UpperBody:
 
     @cached_property
     def _carriage(self) -> Floats:
-        """The walker's own carriage above the pelvis, but for any arm that holds something."""
+        """The walker's own carriage above the pelvis, but for an arm that holds something, and then the back."""
         walker = self.pelvis.walker
         carriage = walker.manner.carriage.copy()
         carriage[indices(TRUNK[:5])] = 0
         for side in (side for side in SIDES if not walker.measures.body.is_free(side)):
-            carriage[indices(ARM, side)] = 0
+            carriage[indices(ARM, side)] = carriage[INDEX["spine_lean"]] = 0  # a lean would dip a long blade
         return carriage
 
     def _arm_angles(self, keys: Ints, index: int, offsets: Floats) -> Floats:

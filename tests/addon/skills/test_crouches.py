@@ -6,7 +6,7 @@ import pytest
 import scenes
 
 from waypose import api
-from waypose.planners.body.crouch import CROUCHES, KNEEL, STOOP, preferred_crouches
+from waypose.planners.body.crouch import CROUCHES, KNEEL, LUNGE_STAGGER, STOOP, preferred_crouches
 from waypose.planners.body.manner import Manner
 from waypose.planners.body.style import PRESETS
 from waypose.planners.geometry.rotations import angle_between
@@ -30,7 +30,7 @@ def test_the_style_the_weight_and_the_hands_change_the_odds_of_each_crouch():
     assert set(light) >= set(CROUCHES) - {KNEEL} and light.count(KNEEL) < 3
     assert first_choices("tired").count(KNEEL) > 60
     assert first_choices("neutral", burden=1.0).count(STOOP) < light.count(STOOP) / 4
-    assert max(crouch.stagger for crouch in first_choices("tired", hands=2)) < 0.2
+    assert max(crouch.stagger for crouch in first_choices("tired", hands=2)) < LUNGE_STAGGER
 
 
 @pytest.mark.parametrize("profile", [REST_TO_REST, GOING, RETURNING])

@@ -182,7 +182,8 @@ def test_it_takes_its_arm_out_of_a_shelf_first(figure):
 
 
 @pytest.mark.parametrize(
-    ("target", "steps"), [((-0.2, -0.5, 1.2), {0}), ((-0.2, -1.0, 1.2), {1}), ((2.5, 0.5, 0.1), range(4, 9))]
+    ("target", "steps"),
+    [((-0.2, -0.5, 1.2), {0}), ((-0.2, -0.85, 1.2), {1}), ((-0.2, -1.0, 1.2), {2}), ((2.5, 0.5, 0.1), range(4, 9))],
 )
 def test_approach_takes_as_many_steps_as_it_needs(figure, target, steps):
     take = api.reach(figure, target, approach=True)
