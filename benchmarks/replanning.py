@@ -1,16 +1,47 @@
-"""The last of ten steps is changed, and the shot is planned again."""
+"""A shot of ten steps is planned again: after the last is changed, and with polish on every step."""
 
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import handling
+import judge
 import numpy as np
 import scenes
+from mathutils import Quaternion
 
 from waypose import api
 
 ROUNDS = 5
+
+
+def polish(armature: Any) -> None:
+    """Key a glance in the middle of each step, over a second or half of a shorter step."""
+    bone = armature.pose.bones[api.bone_map(armature)["head"]]
+    for step in api.shot().steps:
+        middle, half = (step.frame_start + step.frame_end) // 2, min(15, (step.frame_end - step.frame_start) // 4)
+        keys = {}
+        for frame in range(middle - half, middle + half + 1):
+            judge.go(frame)
+            keys[frame] = bone.rotation_quaternion @ Quaternion(
+                (0, 1, 0), 0.3 + 0.3 * np.cos(np.pi * (frame - middle) / half)
+            )
+        for frame, bone.rotation_quaternion in keys.items():
+            bone.keyframe_insert("rotation_quaternion", frame=frame)
+
+
+def with_polish(armature: Any) -> str:
+    polish(armature)
+    rows = []
+    for _ in range(2 * ROUNDS):
+        for step in api.shot().steps:
+            api.mute_polish(armature, step.number, len(rows) % 2 == 0)
+        began = time.perf_counter()
+        api.plan_shot(everything=True)
+        rows.append(time.perf_counter() - began)
+    plain, polished = np.median(np.reshape(rows, (-1, 2)), axis=0)
+    return f"with polish on every step they take {polished:.2f} s, which is {polished / plain:.2f} times as long"
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
@@ -49,3 +80,4 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
         f"ten steps of {shot.frame_end / 30:.0f} s take {whole:.2f} s; the change plans {count:.0f} in {last:.2f} s, "
         f"which is {last / whole:.2f} of that; finding what is out of date takes {1e3 * status:.0f} ms"
     )
+    yield with_polish(armature)

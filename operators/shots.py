@@ -233,8 +233,9 @@ class WAYPOSE_OT_plan_shot(OnShot, LongRunning, bpy.types.Operator):
         is_beyond = result.frame_end is not None and result.frame_end > context.scene.frame_end
         messages = (*result.messages, BEYOND.format(result.frame_end)) if is_beyond else tuple(result.messages)
         notes.current.messages = messages
-        if names := [finding.character for finding in result.unresolved if finding.character in context.scene.objects]:
-            findings.show(context.scene.objects[names[0]], (f for f in result.unresolved if f.character == names[0]))
+        troubled = (context.scene.objects.get(finding.character or "") for finding in result.unresolved)
+        if armature := next(filter(None, troubled), None):  # the Repair panel lists what is wrong with its polish
+            findings.show(armature, (finding for finding in result.unresolved if finding.character == armature.name))
         count = (
             f"Planned {len(result.planned)} of {len(result.steps)} steps" if result.planned else "All was up to date"
         )

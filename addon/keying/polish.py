@@ -19,17 +19,14 @@ from ..animation.curves import FRAME
 from ..animation.timeline import TRANSFORM
 from ..scene.dependencies import split_path
 from ..stored import tables
-from ..stored.keyed_steps import KeyedStep
 from ..stored.tables import Tables
 from . import written
 from .keys import KeyTrack
+from .landmarks import alignment
 from .splice import Splice
 from .time_map import TimeMap
 
 LEAST_OFFSET = 2e-5  # in a property's units or radians; single precision leaves less than this
-
-# The kinds of landmark. A table of landmarks has rows of a frame and a kind, in the order of time.
-START, END, GRASP, RELEASE, LEFT_FOOTFALL, RIGHT_FOOTFALL = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +52,9 @@ class Polish:
 
     def aligned(self, landmarks: Floats) -> "Polish":
         """Return this polish in the time of another plan, which has some landmarks."""
-        return self.retimed(_alignment(self.landmarks, landmarks), landmarks)
+        keyed = [keys[:, FRAME] for keys in self.keys.values()]
+        changed = np.unique(np.concatenate([self.changed_frames, *keyed]).round())
+        return self.retimed(alignment(self.landmarks, landmarks, changed), landmarks)
 
     def retimed(self, time_map: TimeMap, landmarks: Floats) -> "Polish":
         """Return this polish with its frames moved, for a plan that has some landmarks."""
@@ -97,36 +96,6 @@ class Polish:
         if "landmarks " not in stored:
             return None
         return cls(stored["landmarks "], tables.under(stored, "offsets"), tables.under(stored, "keys"))
-
-
-def landmarks_of(step: KeyedStep) -> Floats:
-    """Return the landmarks of a keyed step: its ends, its events and its footfalls."""
-    rows = [(frame, GRASP if name == "grasp" else RELEASE) for name, frame in step.events.items()]
-    rows += [(one.frame or 0, LEFT_FOOTFALL if one.side == "L" else RIGHT_FOOTFALL) for one in step.footfalls]
-    inside = sorted(row for row in rows if step.start < row[0] < step.end)
-    return np.array([(step.start, START), *inside, (step.end, END)], float)
-
-
-def _alignment(old: Floats, new: Floats) -> TimeMap:
-    """Return the map that takes the ends and the events of one plan to another's, and each footfall to a near one.
-
-    A footfall goes to one of the same foot, so that what was done to a stride keeps its phase.
-    """
-    pairs = [(frame, new[new[:, 1] == kind, 0][0]) for frame, kind in old if kind <= RELEASE and kind in new[:, 1]]
-    coarse = _in_order(pairs)
-    for frame, kind in old[old[:, 1] > RELEASE]:
-        if len(own := new[new[:, 1] == kind, 0]):
-            pairs.append((frame, own[np.abs(own - coarse(frame)).argmin()]))
-    return _in_order(pairs)
-
-
-def _in_order(pairs: list[tuple[float, float]]) -> TimeMap:
-    """Return the map through some pairs of frames, less each pair that is out of order with an earlier one."""
-    kept: list[tuple[float, float]] = []
-    for old, new in pairs:
-        if all((old - a) * (new - b) > 0 for a, b in kept):
-            kept.append((old, new))
-    return TimeMap(*np.array(sorted(kept), float).T)
 
 
 def measured(landmarks: Floats, then: Tables, now: Tables, paths: Iterable[str], names: Iterable[str]) -> Polish:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ...planners.arrays import Floats
 from ..animation import curves
@@ -25,7 +24,7 @@ class TimeMap:
     old: Floats  # rising
     new: Floats  # never falling
 
-    def __call__(self, frames: ArrayLike) -> Floats:
+    def __call__(self, frames: Floats | float) -> Floats:
         return np.asarray(frames + np.interp(frames, self.old, self.new - self.old))
 
     @property
@@ -84,7 +83,7 @@ def _only_retimed(then: Floats, now: Floats, time_map: TimeMap) -> Floats:
     """Return a retimed key table in which each key that has a new value has been given its old one back."""
     keys, is_new = now.copy(), ~np.isin(now[:, VALUE], then[:, VALUE])
     changes = curves.values_of(then, time_map.inverse(now[is_new, FRAME])) - now[is_new, VALUE]
-    keys[np.ix_(is_new, curves.HEIGHTS)] += changes[:, None]
+    keys[np.flatnonzero(is_new)[:, None], curves.HEIGHTS] += changes[:, None]
     return keys
 
 
@@ -96,8 +95,10 @@ def retimed(record: Record, time_map: TimeMap) -> Record:
         first, last = time_map.whole(motion.start), time_map.whole(motion.end)
         if motion.kind == OWN_KEYS and motion.passage and (first, last) != (motion.start, motion.end):
             own, shifted = passages[motion.passage], TimeMap(time_map.old - motion.shift, time_map.new - motion.shift)
-            frames = {name: shifted.optional(getattr(own, name)) for name in ("start", "stop", "first", "last")}
-            passages[own.number] = own = replace(own, **frames)
+            own = replace(own, start=shifted.optional(own.start), stop=shifted.optional(own.stop))
+            own = passages[own.number] = replace(
+                own, first=shifted.optional(own.first), last=shifted.optional(own.last)
+            )
             edits.append([(own.first or first) + motion.shift, last - 1])
     return replace(
         record,

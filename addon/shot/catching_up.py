@@ -5,6 +5,7 @@ This comes before every request, and whenever the user pauses. It takes nothing 
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from bpy.types import Action, Object
@@ -98,7 +99,7 @@ def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, Keye
             continue
         options = {option.name for option in step.skill.step_options()}
         was, now = (_length(steps[listed.uid]) for steps in (old, new))
-        changes: dict[str, float | None] = {"frame": found.optional(step.frame), "arrive": found.optional(step.arrive)}
+        changes: dict[str, Any] = {"frame": found.optional(step.frame), "arrive": found.optional(step.arrive)}
         if step.frame is None and status.last_keyed is None and new[listed.uid].start != old[listed.uid].start:
             changes["frame"] = new[listed.uid].start
         if abs(now - was) > LEAST_STRETCH and step.arrive is None:

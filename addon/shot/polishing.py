@@ -10,6 +10,7 @@ from bpy.types import Action, Object
 from ...planners.arrays import Floats
 from ..animation import curves, timeline
 from ..keying import edits, polish, takes, written
+from ..keying.landmarks import landmarks_of
 from ..keying.polish import Polish
 from ..keying.time_map import TimeMap
 from ..stored import keyed_steps, lookup, records, tables
@@ -43,7 +44,7 @@ def gather(performer: Object, then: Tables, now: Tables, time_map: TimeMap | Non
     }
     paths = {written.address_of(name)[0] for names in inside.values() for name in names} & ours
     for step, item in steps:
-        landmarks = polish.landmarks_of(step)
+        landmarks = landmarks_of(step)
         before = laid.get(step.uid, Polish(landmarks))
         before = before.retimed(time_map, landmarks) if time_map else before.aligned(landmarks)
         # What the user's own action animates, such as speech, stays on its frames.
@@ -76,7 +77,7 @@ def lift(performer: Object, frame: float) -> None:
     if (take := records.active(performer)) and take.get(LAID):
         laid = _laid(take)
         steps = [step for step, _ in _take_and_steps(performer)[1] if step.end > frame and step.uid in laid]
-        _change(performer, [(step, laid[step.uid].aligned(polish.landmarks_of(step))) for step in steps], -1)
+        _change(performer, [(step, laid[step.uid].aligned(landmarks_of(step))) for step in steps], -1)
 
 
 def lay(performer: Object) -> list[tuple[int, int]]:
@@ -86,7 +87,7 @@ def lay(performer: Object) -> list[tuple[int, int]]:
     take, steps = _take_and_steps(performer)
     laid = _laid(take)
     wanted = [(step, _stored(item)) for step, item in steps if item.use_polish and step.uid not in laid]
-    new = _joined(take, [(step, own.aligned(polish.landmarks_of(step))) for step, own in wanted if own])
+    new = _joined(take, [(step, own.aligned(landmarks_of(step))) for step, own in wanted if own])
     _change(performer, new, 1)
     return [(int(frames[0]), int(frames[-1])) for _, own in new if len(frames := own.changed_frames)]
 
@@ -99,7 +100,7 @@ def relay(performer: Object) -> None:
         wanted = {step.uid: _stored(item) if item.use_polish else None for step, item in steps}
         if all(_is_alike(laid.get(uid), own) for uid, own in wanted.items()):
             return
-        old = [(step, laid[step.uid].aligned(polish.landmarks_of(step))) for step, _ in steps if step.uid in laid]
+        old = [(step, laid[step.uid].aligned(landmarks_of(step))) for step, _ in steps if step.uid in laid]
         _change(performer, _joined(take, old), -1)
         lay(performer)
 

@@ -9,7 +9,7 @@ from mathutils import Quaternion
 from own_keys import assert_stands, states, turns
 
 from waypose import api
-from waypose.addon.keying import polish
+from waypose.addon.keying import landmarks
 from waypose.planners.geometry import rotations
 
 
@@ -162,13 +162,14 @@ def test_a_strip_that_was_moved_says_why_it_is_not_planned(figure):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_an_alignment_keeps_the_order_of_time_the_events_and_each_foot(seed):
+def test_an_alignment_keeps_the_events_each_foot_and_the_pace_of_a_glance(seed):
     rng, plans = np.random.default_rng(seed), []
     for _ in range(2):
-        frames = rng.integers(8, 20, rng.integers(3, 12)).cumsum()
-        feet = polish.LEFT_FOOTFALL + (np.arange(len(frames) - 3) + rng.integers(2)) % 2
-        plans.append(np.column_stack([frames, [polish.START, *feet, polish.GRASP, polish.END]]).astype(float))
-    found = polish._alignment(*plans)
-    kinds = [dict(plan.tolist()) for plan in plans]
+        frames = rng.integers(15, 18, rng.integers(10, 18)).cumsum()
+        feet = landmarks.LEFT_FOOTFALL + (np.arange(len(frames) - 3) + rng.integers(2)) % 2
+        plans.append(np.column_stack([frames, [landmarks.START, *feet, landmarks.GRASP, landmarks.END]]).astype(float))
+    changed = plans[0][len(plans[0]) // 2 - 1, 0] + np.arange(-15, 16)
+    found, kinds = landmarks.alignment(*plans, changed), [dict(plan.tolist()) for plan in plans]
     assert (np.diff(found.new) > 0).all() and (found(plans[0][[0, -2, -1], 0]) == plans[1][[0, -2, -1], 0]).all()
     assert [kinds[0][frame] for frame in found.old] == [kinds[1][frame] for frame in found.new]
+    assert np.ptp(found(changed)) == pytest.approx(30, abs=5)
