@@ -184,6 +184,7 @@ def reach(
     style: str | Style = "neutral",
     travel: str = "auto",
     arrive: int | None = None,
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -211,6 +212,7 @@ def reach(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -224,13 +226,16 @@ def relax(
     *,
     style: str | Style = "neutral",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    options = skills.Relax(style=style, planner=planner, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    options = skills.Relax(
+        style=style, planner=planner, seconds=seconds, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+    )
     return _perform(character, options)
 
 
@@ -249,6 +254,7 @@ def walk(
     search: str = "auto",
     tagged: Mapping[str, tuple[int, int]] | None = None,
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -284,6 +290,7 @@ def walk(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -298,6 +305,7 @@ def play_clip(
     *,
     mirror: bool = False,
     travel: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -309,7 +317,14 @@ def play_clip(
     runs into. `mirror` swaps left and right, and `travel` is as for `walk`.
     """
     options = skills.PlayClip(
-        clip=clip, mirror=mirror, travel=travel, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+        clip=clip,
+        mirror=mirror,
+        travel=travel,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
     )
     return _perform(character, options)
 
@@ -347,6 +362,7 @@ def pick_up(
     style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -375,6 +391,7 @@ def pick_up(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -399,6 +416,7 @@ def put_down(
     style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -419,6 +437,7 @@ def put_down(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -436,6 +455,7 @@ def carry_together(
     style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -456,6 +476,7 @@ def carry_together(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -479,6 +500,7 @@ def move(
     bank: bool = False,
     face_ahead: bool = True,
     arrive: int | None = None,
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -506,6 +528,7 @@ def move(
         arrive=arrive,
         planner=planner,
         steering=steering,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,

@@ -187,6 +187,8 @@ class StepState:
     footfalls: tuple[Footprint, ...] = field(default=(), repr=False)
     path: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
     """The path of the hips in the world, with about four points a second."""
+    frame_onset: int | None = None
+    """The frame from which its `seconds` count. That is `frame_start`, unless it first waits, as for its Start."""
 
 
 @dataclass(frozen=True)

@@ -176,7 +176,7 @@ def _characters(value: object) -> dict[str, tuple[Step, ...]]:
         for number, options in enumerate(given, 1):
             with within(f"{name}, step {number}"):
                 steps.append(_step(options))
-        if (seconds := sum(step.seconds for step in steps)) > LONGEST_SHOT:
+        if (seconds := sum(step.seconds or 0 for step in steps)) > LONGEST_SHOT:
             raise bad(f"The steps of '{name}' take {seconds:,.0f} s or more, and the limit is {LONGEST_SHOT:,.0f} s.")
         found[name] = tuple(steps)
     return found

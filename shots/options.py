@@ -19,6 +19,7 @@ from .option_types import (
 )
 
 LONGEST_WAIT = 600.0  # seconds, which is also the longest that a reach or a move may be given
+LONGEST_LENGTH = 900.0  # seconds that a step may be asked to last, which is as long as a walk or a clip can be
 
 FRAME = Option(
     "frame",
@@ -127,6 +128,15 @@ SECONDS = Option(
     source=Source.SCENE,
     is_frequent=True,
     presets_steps=True,
+)
+LENGTH = Option(
+    "seconds",
+    Amount(0.1, LONGEST_LENGTH, "seconds", suggested=2.0),
+    None,
+    "Seconds",
+    "How long it lasts. It is done faster or slower to fit, and spare time is spent idling",
+    unset="the pace is a natural one",
+    is_frequent=True,
 )
 
 ARRIVE = Option(

@@ -39,6 +39,7 @@ from .options import (
     CHARACTER,
     HAND,
     LAYER,
+    LENGTH,
     PLANNER,
     PROP,
     SECONDS,
@@ -139,6 +140,7 @@ class Reach(SkillThatWalks):
     button = Button.LARGE
     icon = "VIEW_PAN"
     panel = ("approach", "align")
+    arrives_at_its_end = True
 
     target: Place = TARGET.but(tip="What to touch").needed()
     hand: str = HAND.optional()
@@ -238,6 +240,7 @@ class CarryTogether(Skill):
     prop: Thing = PROP.needed()
     target: Place = PROP_TARGET.needed()
     partners: Iterable[Thing] = PARTNERS.needed()
+    seconds: float | None = LENGTH.optional()
     align: bool = PROP_ALIGN.optional()
     style: str | Style = STYLE.optional()
     travel: str = TRAVEL.optional()
@@ -297,6 +300,7 @@ class Relax(Skill):
     kind = "relax"
     title = "Relax"
 
+    seconds: float | None = LENGTH.optional()
     style: str | Style = STYLE.optional()
     planner: str = PLANNER.optional()
 
@@ -324,6 +328,7 @@ class PlayClip(Skill):
 
     clip: Any = CLIP.needed()
     mirror: bool = MIRROR.optional()
+    seconds: float | None = LENGTH.optional()
     travel: str = TRAVEL.optional()
 
 
@@ -399,6 +404,7 @@ class MoveObject(Skill):
     button = Button.NONE
     icon = "CON_FOLLOWPATH"
     performer = Performer.OBJECT
+    arrives_at_its_end = True
 
     target: Place = GOAL.needed()
     motion: str = MOTION.optional()
@@ -409,6 +415,7 @@ class MoveObject(Skill):
     wheels: Iterable[Thing] = WHEELS.optional()
     face_ahead: bool = FACE_AHEAD.optional()
     bank: bool = BANK.optional()
+    seconds: float | None = LENGTH.optional()
     arrive: int | None = ARRIVE.but(source=Source.NONE).optional()
     planner: str = PLANNER.optional()
     steering: str = STEERING.optional()

@@ -85,7 +85,7 @@ class Step:
     facing: float | StoredPlace | None = _DECLARED
     style: str | Style = _DECLARED
     travel: str = _DECLARED
-    seconds: float = _DECLARED
+    seconds: float | None = _DECLARED
     frame: int | None = _DECLARED
     arrive: int | None = _DECLARED
     planner: str = _DECLARED
@@ -132,6 +132,11 @@ class Step:
         if self.name or not isinstance(subject, str):
             return self.name or self.skill.title
         return f"{self.skill.verb or self.skill.title} {PurePath(subject).name if self.clip else subject}"
+
+    @property
+    def length(self) -> float | None:
+        """The seconds that it is to be fitted to, if any. Those of a Wait or a Look At are no such length."""
+        return self.seconds if self.skill.has_a_length() else None
 
     def options(self) -> dict[str, Any]:
         """Return the options that differ from their defaults."""

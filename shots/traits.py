@@ -9,7 +9,7 @@ from typing import ClassVar
 from ..planners.body.style import Style
 from .declaration import Option, Options
 from .option_types import Thing
-from .options import ARRIVE, EXCLUDE, FRAME, LOCKED, NAME, OBSTACLES, PLANNER, SEED, STYLE, TRAVEL
+from .options import ARRIVE, EXCLUDE, FRAME, LENGTH, LOCKED, NAME, OBSTACLES, PLANNER, SEED, STYLE, TRAVEL
 
 
 class Performer(Enum):
@@ -76,6 +76,9 @@ class Skill(AmongObstacles):
     frame: int | None = FRAME.optional()
     seed: int = SEED.optional()
     passing: tuple[float, ...] | None = None  # set by the shot: the goal of the walk that it takes over in mid-stride
+    # These are set in fitting the motion to its `length`.
+    tempo: float = 1.0  # the factor on its pace
+    is_arrival_fitted: bool = False  # its `arrive` is not the user's
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -89,6 +92,16 @@ class Skill(AmongObstacles):
         return *(option.in_a_step or option for option in cls.declared() if option.in_steps), NAME, LOCKED
 
     @classmethod
+    def has_a_length(cls) -> bool:
+        """Tell whether its `seconds` are the length that it is fitted to, and not a time of its own as in Look At."""
+        return LENGTH in cls.declared()
+
+    @property
+    def length(self) -> float | None:
+        """The seconds that it is to be fitted to, if any."""
+        return self.get(LENGTH) if self.has_a_length() else None
+
+    @classmethod
     def suits_objects(cls) -> bool:
         """Tell whether the list of an object that is moved may have this skill."""
         return cls.performer is not Performer.CHARACTER
@@ -100,6 +113,7 @@ class SkillThatWalks(Skill):
 
     takes_over = TakeOver.IN_STRIDE
 
+    seconds: float | None = LENGTH.optional()
     arrive: int | None = ARRIVE.optional()
     style: str | Style = STYLE.optional()
     travel: str = TRAVEL.optional()

@@ -90,7 +90,7 @@ def _await_watched(shot_status: ShotStatus, ready: ReadyStep, watched: Object | 
     if watched and watched in shot_status.by_performer and watched != status.performer:
         start = shot_status.finish_of(status.before) if status.before else shot_status.origin(status.performer)
         start = max(start, status.step.frame or start)
-        end = start + (TURN_TO_LOOK_TIME + status.step.seconds) / timeline.interval()
+        end = start + (TURN_TO_LOOK_TIME + (status.step.seconds or 0)) / timeline.interval()
         seen = [other for other in shot_status.by_performer[watched] if other.keyed and other.keyed.start < end]
         is_known = any(shot_status.finish_of(other) >= end for other in seen)
         if is_patient and not is_known and (pending := shot_status.pending(watched)):

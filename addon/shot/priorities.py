@@ -12,7 +12,6 @@ import bpy
 from bpy.types import Object
 
 from ...planners.errors import PlanError
-from ...shots.options import SECONDS
 from ..animation import timeline
 from ..scene import skins
 from ..stored import holds, lookup
@@ -48,7 +47,7 @@ def intruder(shot_status: ShotStatus, ready: ReadyStep) -> StepStatus | None:
     if before and transitions.entrances_of(shot_status.by_uid[before.uid].step, before, step)[0].passing:
         return None
     performer, first = status.performer, shot_status.start_of(status)
-    seconds = STEP_ASIDE_TIME + (step.seconds if step.skill.takes(SECONDS) else 0)
+    seconds = STEP_ASIDE_TIME + (0 if step.skill.has_a_length() else step.seconds or 0)
     last = max(first, ready.earliest, step.frame or first) + seconds / timeline.interval()
     for other in _steps_unaware_of(shot_status, performer):
         assert other.keyed

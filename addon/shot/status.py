@@ -231,7 +231,7 @@ class ShotStatus:
             if own:
                 course = tuple(tuple(row[1:]) for row in own.course)
                 found = replace(found, frame_start=own.start, frame_end=own.end, events=own.events)
-                found = replace(found, footfalls=own.footfalls, path=course)
+                found = replace(found, footfalls=own.footfalls, path=course, frame_onset=own.onset)
             states.append(found)
         every = [step for steps in self.keyed.values() for step in steps.values()]
         first, last = (min(s.start for s in every), max(s.end for s in every)) if every else (None, None)

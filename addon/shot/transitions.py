@@ -72,7 +72,7 @@ def _exits_of_walk(footfalls: list[Footprint], end: int) -> Exits:
 def entrances_of(before: Step, keyed: KeyedStep, step: Step) -> list[Entrance]:
     """Return the frames on which a step may take over from the one before it, to be tried in turn."""
     found, offered = [], keyed.basis.exits
-    if step.skill.takes_over in (TakeOver.EARLY, TakeOver.IN_STRIDE):
+    if before.length is None and step.skill.takes_over in (TakeOver.EARLY, TakeOver.IN_STRIDE):
         may_pass_goal = before.facing is None and before.arrive is None
         may_walk_on = step.skill.takes_over is TakeOver.IN_STRIDE and step.approach
         if offered.strides and offered.goal and may_pass_goal and may_walk_on and _leads_on(keyed, step):

@@ -120,7 +120,7 @@ def round_character(
         planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
         if not bends_toes(context.armature, captured.rig):
             planning_scene = replace(planning_scene, limits=replace(captured.limits, heel=(0.0, 0.0)))
-        manner, may_cut_in = Manner(context.style, context.seed), _may_cut_in(context, captured)
+        manner, may_cut_in = Manner(context.style, context.seed, context.tempo), _may_cut_in(context, captured)
         return (yield from plan(replace(planning_scene, may_cut_in=may_cut_in, manner=manner), captured.rig))
 
     return capture_and_plan(capture_for, plan_on, horizon, regions)

@@ -64,7 +64,7 @@ def plan(leader: Thing, options: CarryTogether) -> jobs.Request[Plan]:
             humanoid = captured.rig.humanoid
             skin = humanoid.skin.by_joint(humanoid.skeleton) if humanoid.skin else stand_in_skin(humanoid.skeleton)
             query = replace(walking.query(context, captured.rig, None), seed=options.seed + number)
-            own = replace(own, world=world, manner=Manner(context.style, query.seed))
+            own = replace(own, world=world, manner=Manner(context.style, query.seed, context.tempo))
             carriers.append(Carrier(context.armature.name, own, skin, query))
         carry: TeamCarry = yield partial(plan_carry, carriers, prop, there, options.seed)
         return carry, carry.keys

@@ -15,7 +15,7 @@ from ...planners.manipulation.path_planner import PathPlanner
 from ...shots.edits import BuildRoadmap, Repair
 from ...shots.option_types import Place, Thing
 from ...shots.options import FRAME, PLANNER, SEED, STYLE
-from ...shots.traits import AmongObstacles
+from ...shots.traits import AmongObstacles, Skill
 from .. import jobs
 from ..animation import timeline
 from ..keying import takes
@@ -39,6 +39,7 @@ class RequestContext:
     selection: ObstacleSelection
     path_planner: PathPlanner
     style: Style
+    tempo: float = 1.0  # the factor on the style's pace
 
     @classmethod
     def of(
@@ -61,7 +62,8 @@ class RequestContext:
                 )
         selection = selection_for(armature, options.obstacles, [*options.exclude, *exclude])
         path_planner = learned.path_planner_for(armature, options.get(PLANNER))
-        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner, style_of(options))
+        tempo = options.tempo if isinstance(options, Skill) else 1.0
+        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner, style_of(options), tempo)
 
     def target(self, place: Place) -> ScenePlace:
         """Look up a place that the character is to aim at, and refuse one that is a part of the character."""

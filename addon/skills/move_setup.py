@@ -91,6 +91,7 @@ class MoveSetup:
             face_ahead=options.face_ahead,
             steps=self.keys,
             seed=options.seed,
+            tempo=options.tempo,
         )
         if move_keys.aims_itself(obj):
             query = replace(query, rotation=None, bank=False, face_ahead=False)

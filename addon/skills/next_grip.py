@@ -1,35 +1,24 @@
-"""Next Grip: plan the last Pick Up again, with the next best grip."""
+"""Next Grip: ask for the last Pick Up again, with the next best grip."""
 
-from dataclasses import replace
 from typing import Any
 
 from ...planners.body.style import Style
-from ...planners.errors import PlanError
 from ...shots.edits import NextGrip
 from ...shots.option_types import Thing
-from ...shots.skills import GRIP, PickUp
-from .. import jobs
+from ...shots.skills import GRIP, PickUp, Wait
 from ..stored import holds, lookup, records
-from . import pick_up
-from .plans import Plan, with_fallback
+from .context import keys_in
 
 
-def plan(character: Thing, options: NextGrip) -> jobs.Request[Plan]:
-    """Plan the pick-up with the options that it had. After the last grip that works comes the first."""
+def pick_ups(character: Thing, options: NextGrip) -> list[PickUp]:
+    """Return the pick-up with the options that it had, once for each grip that is to be tried in turn."""
     armature = lookup.character(character)
-    motions = [motion for motion in records.motions(armature) if motion.kind != records.LINGERING]
     held = holds.at(armature, records.next_frame(armature))
-    if not held or motions[-1].kind != PickUp.kind or (asked := held[-1].record.request) is None:
+    asked = held[-1].record.request if held else None
+    due = asked.frame + keys_in(asked.seconds or 0) if asked else 0  # an idle until then is a part of the pick-up
+    kinds = [m.kind for m in records.motions(armature) if m.kind != Wait.kind or m.end > due]
+    if asked is None or [kind for kind in kinds if kind != records.LINGERING][-1] != PickUp.kind:
         raise lookup.bad(f"The last motion of '{armature.name}' is not a Pick Up, so there is no grip to change.")
     same: dict[str, Any] = vars(asked) | {"style": Style(**asked.style), "grip": GRIP.default}
     first = PickUp(prop=held[-1].prop, obstacles=options.obstacles, exclude=options.exclude, **same)
-
-    def following() -> jobs.Request[Plan]:
-        return (yield from pick_up.plan(armature, replace(first, grip=asked.grip + 1)))
-
-    def first_again(refusal: PlanError) -> jobs.Request[Plan]:
-        if asked.grip < 1:
-            raise refusal
-        return pick_up.plan(armature, first)
-
-    return (yield from with_fallback(following(), first_again))
+    return [first.but(grip=asked.grip + 1), *([first] if asked.grip > 0 else ())]

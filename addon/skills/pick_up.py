@@ -68,12 +68,13 @@ def plan(character: Thing, options: PickUp) -> jobs.Request[Plan]:
         grip=-1 if rank is None else rank,
         destination=destination.name if isinstance(destination, Object) else destination,
         approach=options.approach,
-        arrive=options.arrive,
+        arrive=None if options.is_arrival_fitted else options.arrive,
         style=asdict(walking.style),
         travel=options.travel,
         planner=options.planner,
         seed=options.seed,
         frame=context.start,
+        seconds=options.seconds,
     )
     found = yield from plan_of_task(context, walking, captured, task, replace(grasp, request=request))
     return replace(found, grip=rank)

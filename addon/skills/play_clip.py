@@ -76,6 +76,7 @@ def _play(context: RequestContext, options: PlayClip, name: str, source: SourceC
 
     def planned(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[tuple[ClipPlayback, Body], int]]:
         travel.resolved(armature, KeyedBones.of(armature, rig), options.travel)
+        scene = replace(scene, interval=scene.interval * scene.manner.haste)  # fewer keys play it faster
         found: ClipPlayback = yield partial(
             play, scene, source, options.mirror, bends_toes(armature, rig), options.seed
         )

@@ -42,9 +42,11 @@ def plan(character: Thing, options: WalkTo) -> jobs.Request[Plan]:
     walking = replace(WalkOptions.of(options), speed=options.speed)
     via, clips = [places.place(place, "via point") for place in options.via], ClipOptions.of(options)
     if options.footprints is not None:
-        if clips or via or any(given is not None for given in (options.target, options.arrive, options.facing)):
+        others = options.target, options.arrive, options.seconds, options.facing
+        if clips or via or any(given is not None for given in others):
             raise lookup.bad(
-                "Footprints say where and when it walks. Leave out the goal, `via`, `arrive`, `facing` and `clips`."
+                "Footprints say where and when it walks. "
+                "Leave out the goal, `via`, `arrive`, `seconds`, `facing` and `clips`."
             )
         return (yield from on_footprints(RequestContext.of(character, options), walking, options.footprints))
     if options.target is None:

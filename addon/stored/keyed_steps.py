@@ -38,6 +38,11 @@ class KeyedStep:
         return int(self.motions[0].start)
 
     @property
+    def onset(self) -> int:
+        """The frame from which its length counts, which is after any wait for its Start or for another character."""
+        return int(next((motion.start for motion in self.motions if motion.kind != records.LINGERING), self.start))
+
+    @property
     def end(self) -> int:
         return int(self.motions[-1].end)
 

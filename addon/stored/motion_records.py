@@ -37,6 +37,7 @@ class PickUpRecord:
     planner: str
     seed: int
     frame: int
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)

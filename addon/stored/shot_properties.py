@@ -13,6 +13,8 @@ from bpy.props import (
     StringProperty,
 )
 
+from ...shots.declaration import Option
+from ...shots.options import LENGTH, SECONDS
 from ...shots.skills import SKILLS
 from ...shots.steps import STEP_OPTIONS
 from ...shots.traits import Skill
@@ -35,17 +37,15 @@ def kind_property(flags: Flags) -> object:
     return EnumProperty(name="Do", description="What the character does", items=items, **flags)
 
 
-def _bindings_of(skill: type[Skill]) -> list[Binding]:
-    """Return how a skill's steps keep its options. A variant that no shared property can hold gets one of its own."""
-    return [
-        bind(option)
-        if option.is_kept_like(STEP_OPTIONS[option.name])
-        else replace(bind(option), name=f"{skill.kind}_{option.name}")
-        for option in skill.step_options()
-    ]
+def _binding_of(skill: type[Skill], option: Option) -> Binding:
+    """Return how a skill's steps keep an option. A variant that no shared property can hold gets one of its own."""
+    if option is LENGTH:  # saved files have a Wait's time under the name `seconds`
+        return replace(bind(option), name="length")
+    is_shared = any(option.is_kept_like(other) for other in (STEP_OPTIONS[option.name], SECONDS))
+    return bind(option) if is_shared else replace(bind(option), name=f"{skill.kind}_{option.name}")
 
 
-BINDINGS = {kind: _bindings_of(skill) for kind, skill in SKILLS.items()}
+BINDINGS = {kind: [_binding_of(skill, one) for one in skill.step_options()] for kind, skill in SKILLS.items()}
 """The bindings of a stored step's options, by the step's kind."""
 EVERY_BINDING = {binding.name: binding for bindings in reversed(BINDINGS.values()) for binding in bindings}
 """One binding for each property that any stored step has, by the property's name."""

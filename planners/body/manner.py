@@ -43,6 +43,7 @@ class Manner:
 
     style: Style = field(default_factory=Style)
     seed: int = 0
+    tempo: float = 1.0  # a further factor on the style's pace, by which a motion is fitted to a given length
 
     def habit(self, name: str) -> float:
         """Return the number from -1 to 1 that the seed draws for a named habit. Habits are independent."""
@@ -59,6 +60,11 @@ class Manner:
     def slowness(self) -> float:
         """Return the factor on the natural duration of a movement."""
         return float((1 + TEMPO_SPREAD * self.habit("tempo")) / self.style.pace**PACE_EXPONENT)
+
+    @property
+    def haste(self) -> float:
+        """Return the factor by which the tempo makes a movement on the spot quicker. `slowness` leaves it out."""
+        return float(self.tempo**PACE_EXPONENT)
 
     @cached_property
     def carriage(self) -> Floats:

@@ -66,9 +66,8 @@ def walk_on_clips(
     """
     graph = selection.database.hubs(progress).graph if selection.search == "hubs" else selection.database.graph
     usual = selection.database.graph.speed
-    speed = walk_query.speed or (
-        usual and walk_query.keys is None and float(np.clip(usual * walk_query.style.pace, SLOWEST, FASTEST))
-    )
+    pace = walk_query.style.pace * planning_scene.manner.tempo
+    speed = walk_query.speed or (usual and walk_query.keys is None and float(np.clip(usual * pace, SLOWEST, FASTEST)))
     reference = ReferenceWalk(plan_walk(planning_scene, replace(walk_query, speed=speed or None), progress))
     progress.enter("Choosing the clips", 0.8)
     shown = graph.library.behaviours[graph.is_alive] if selection.search in ("auto", "behaviours") else ()

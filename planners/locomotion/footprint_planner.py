@@ -21,14 +21,13 @@ from .footprints import INITIAL_FOOTPRINTS, LEAD_TIME, Footprints
 from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic, make_heuristic
 from .initial_stance import InitialStance
 from .step_clearance import MovingObstacles
-from .walker import SIDE_SIGNS, Walker
+from .walker import SIDE_SIGNS, STROLLING_SPEED, Walker
 
 NARROW_BEAM = 16  # states in the beam of the first search (tuned)
 WIDE_BEAM = 64  # states in the beam of the second search, if the first gets stuck (tuned)
 NO_TURN_DISTANCE = 1.3  # metres in an adult within which the walker may keep its facing (tuned)
 NEEDLESS_TURN_COST = 1.5  # energy per radian of ending turned after so short a way; a step takes 2 (tuned)
 MOVER_CLEARANCE = 0.36  # metres in an adult between a mover and the body's middle (tuned)
-MIN_TIMED_SPEED = 0.6  # m/s in an adult; with time to go slower than this, the walker waits before it sets out (tuned)
 MAX_RETIMING = 0.1  # share by which the steps' times may be stretched to arrive on a key (tuned)
 STIRRING_LEAD_TIME = 0.05  # seconds in an adult in place of `LEAD_TIME`, for a body that is moving already (tuned)
 STANCE_SHARES = 1.0, 0.45  # shares of the ending's stagger and width that are tried in turn (tuned)
@@ -95,7 +94,7 @@ class FootprintPlanner:
         interval = self.world.interval
         landing = keys - self.ending.settling_keys(walker, interval)
         slowest, fastest = (
-            (speed, speed) if speed else (MIN_TIMED_SPEED * walker.time_scale, FASTEST * walker.time_scale)
+            (speed, speed) if speed else (STROLLING_SPEED * walker.time_scale, FASTEST * walker.time_scale)
         )
         tried = float(np.clip(walker.speed, slowest, fastest))
         for remaining in range(5, -1, -1):
@@ -205,7 +204,11 @@ class FootprintPlanner:
         sides = np.arange(2) if initial_stance.swinging is None else np.array([1 - initial_stance.swinging])
         pairs = np.column_stack([sides, 1 - sides])
         zeros = np.zeros(len(sides), int)
-        time = delay + (STIRRING_LEAD_TIME if initial_stance.is_stirring(time_scale) else LEAD_TIME) * time_scale
+        time = (
+            delay
+            + (STIRRING_LEAD_TIME if initial_stance.is_stirring(time_scale) else LEAD_TIME / self.walker.hurry)
+            * time_scale
+        )
         yaws = np.full(len(sides), initial_stance.yaw)
         aside = min(
             0.5 * abs((initial_stance.points[0] - initial_stance.points[1]) @ left_of(initial_stance.yaw)),

@@ -94,11 +94,11 @@ def make_heuristic(
     limits = np.minimum(np.interp(arc_lengths, route.arc_lengths, np.minimum(limits, speed)), speed)
     treads, rising = _stairs(heights[:, 1], spacing, measures.step_scale)
     limits[treads > 0] = np.minimum(limits, (1.8 if runs else 1.1) * time_scale)[treads > 0]
-    limits[0] = min(max(FIRST_STEP_SPEED * time_scale, first_speed), speed)
-    limits[-1] = min(LAST_STEP_SPEED * time_scale, speed)
+    limits[0] = min(max(FIRST_STEP_SPEED * time_scale * walker.hurry, first_speed), speed)
+    limits[-1] = min(LAST_STEP_SPEED * time_scale * walker.hurry, speed)
 
     # A forward pass limits the acceleration, and a backward pass the braking.
-    boost = 1.6 if runs else 1.0
+    boost = max(1.6 if runs else 1.0, walker.hurry**2)
     accelerating = 2 * boost * ACCELERATION * arc_lengths
     braking = 2 * boost**1.5 * DECELERATION * arc_lengths
     squares = np.minimum.accumulate(limits**2 - accelerating) + accelerating
@@ -107,7 +107,7 @@ def make_heuristic(
     speeds = np.maximum(speeds, np.sqrt((first_speed**2 - 2 * HARD_DECELERATION * arc_lengths).clip(min=0)))
 
     # Someone who slows down for a moment shortens their steps, and keeps their rhythm.
-    times = walker.step_time(np.maximum(speeds, min(speed, 1.15 * time_scale)), runs)
+    times = walker.step_time(np.maximum(speeds, min(speed, 1.15 * time_scale * walker.hurry)), runs)
     lengths = np.where(treads > 0, treads, speeds * times)
     level_time = max(float(walker.step_time(np.array(speed), runs)), 0.4 * time_scale)
     on_stairs = np.where(rising, UPSTAIRS_TIME_FACTOR, DOWNSTAIRS_TIME_FACTOR) * level_time

@@ -134,7 +134,7 @@ def prepare_walk(
     planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bool, progress: Progress
 ) -> WalkStart:
     """Return the start of a walk from the scene's pose. Refuse a pose or a frame rate that allows no walk."""
-    walker = Walker.of(measure_body(planning_scene.body.bare, bends_toes), style, seed)
+    walker = Walker.of(measure_body(planning_scene.body.bare, bends_toes), style, seed, planning_scene.manner.tempo)
     if (keys := STEP_TIME * walker.time_scale / planning_scene.interval) < MIN_KEYS_PER_STEP:
         needed_rate = np.ceil(MIN_KEYS_PER_STEP / keys / planning_scene.interval)
         raise PlanError(

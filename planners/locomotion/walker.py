@@ -11,13 +11,15 @@ from ..body.foot import Foot
 from ..body.manner import Manner
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
-from ..body.style import Style
+from ..body.style import FASTEST, Style
 from ..geometry import rotations
 from ..navigation.bounding_volume import BoundingVolume
 
 SIDE_SIGNS = np.array([1.0, -1.0])  # the direction of the left side and of the right, along the body's left
 ADULT_LEG = 0.86  # metres, as Boulic's laws measure a leg
 ORDINARY_SPEED = 1.33  # m/s in an adult (tuned)
+STROLLING_SPEED = 0.6  # m/s in an adult; with time to go slower than this, a walker rather waits (tuned)
+MAX_HURRY = 1.4  # which doubles the acceleration, to a little more than a runner's (tuned)
 RUNNING_SPEED = 2.0  # m/s in an adult above which a walk becomes a run (tuned)
 # A stride is this times the root of speed times leg length (Boulic, Magnenat-Thalmann and Thalmann, 1990).
 STRIDE_FACTOR = 1.346
@@ -208,9 +210,9 @@ class Walker:
     manner: Manner
 
     @classmethod
-    def of(cls, measures: BodyMeasures, style: Style, seed: int) -> "Walker":
+    def of(cls, measures: BodyMeasures, style: Style, seed: int, tempo: float = 1.0) -> "Walker":
         """Return a walker whose variations are drawn from `seed`."""
-        return cls(measures, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8), Manner(style, seed))
+        return cls(measures, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8), Manner(style, seed, tempo))
 
     @property
     def time_scale(self) -> float:
@@ -225,13 +227,20 @@ class Walker:
     @cached_property
     def shuffle_share(self) -> float:
         """The share of the natural time of a step that one on the spot takes."""
-        return self.manner.drawn("shuffle", SHUFFLE_TIME_SHARES)
+        return self.manner.drawn("shuffle", SHUFFLE_TIME_SHARES) / self.hurry
 
     @property
     def speed(self) -> float:
         """The speed in m/s at which this walker goes when none is given."""
         burdened = 1 - BURDEN_SLOWDOWN * self.measures.body.burden
-        return float(ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened)
+        usual = ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened
+        slowest = min(usual, STROLLING_SPEED * self.time_scale)
+        return float(np.clip(usual * self.manner.tempo, slowest, FASTEST * self.time_scale))
+
+    @property
+    def hurry(self) -> float:
+        """The factor by which a walker who is short of time gets going and comes to a stop more quickly."""
+        return min(max(self.manner.haste, 1.0), MAX_HURRY)
 
     def runs_at(self, speed: float) -> bool:
         """Tell whether this walker runs at a speed in m/s."""

@@ -54,11 +54,11 @@ class Pacing:
         natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
         natural *= self.profile.duration * planning_scene.manner.slowness * (1 + BURDEN_SLOWDOWN * space.body.burden)
         natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), MAX_MOVEMENT_TIME)
-        moving = steps = max(3, round(natural / planning_scene.interval))
+        shortest = max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural)
+        at_tempo = min(max(natural / planning_scene.manner.haste, min(shortest, natural)), MAX_MOVEMENT_TIME)
+        moving = steps = max(3, round(at_tempo / planning_scene.interval))
         if self.steps is not None:
-            least = math.ceil(
-                max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / planning_scene.interval
-            )
+            least = math.ceil(shortest / planning_scene.interval)
             if self.steps < least:
                 raise PlanError(
                     "out_of_reach",

@@ -14,6 +14,7 @@ from .choices import CAR, DRONE, FREE, SLIDE
 # For each motion, the speed in m/s and the acceleration in m/s². A car's are for one of `CAR_LENGTH`, and its speed
 # goes with the square root of its length; tuned.
 DEFAULT_LIMITS = {FREE: (1.2, 1.6), SLIDE: (1.0, 1.4), DRONE: (3.0, 3.0), CAR: (8.0, 3.0)}
+MAX_HASTE = 2.0  # the most by which a tempo raises the default speed; tuned
 CAR_LENGTH = 4.3  # metres, of a family car
 TURN_RADIUS = 1.0  # car lengths, at the rear axle of a family car
 STEP_SHARE = 0.04  # of the middle dimension: a car takes a speed bump but no kerb, and a sofa takes a rug; tuned
@@ -44,6 +45,7 @@ class MoveQuery:
     face_ahead: bool = True  # whether a drone turns to face along its path
     steps: int | None = None  # the intervals between keys that the move must take; None for as few as it can
     seed: int = 0
+    tempo: float = 1.0  # the factor on the default speed, if time is short. Limits that are given stay as they are
 
     @property
     def is_grounded(self) -> bool:
@@ -65,12 +67,17 @@ class MoveQuery:
     def speed(self) -> float:
         """Return the top speed in m/s."""
         scale = (self.extent / CAR_LENGTH) ** 0.5 if self.motion == CAR else 1
-        return self.max_speed or DEFAULT_LIMITS[self.motion][0] * scale
+        return self.max_speed or DEFAULT_LIMITS[self.motion][0] * scale * self._haste
 
     @property
     def acceleration(self) -> float:
         """Return the greatest acceleration in m/s²."""
-        return self.max_acceleration or DEFAULT_LIMITS[self.motion][1]
+        return self.max_acceleration or DEFAULT_LIMITS[self.motion][1] * self._haste**2
+
+    @property
+    def _haste(self) -> float:
+        """Return the factor by which the default limits let the object move faster than usual."""
+        return min(max(self.tempo, 1.0), MAX_HASTE)
 
     @property
     def radius(self) -> float:

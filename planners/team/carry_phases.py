@@ -41,6 +41,7 @@ LONGEST_ARM = 0.97  # share of an arm's length beyond which the trunk leans towa
 MOST_LEAN = np.radians(25)  # radians that the trunk leans at most (tuned)
 # Metres in an adult over the load's final place at which the lowering posture is solved, since the least turn of a
 # wrist would ground a long load (tuned).
+MAX_HASTE = 1.4  # the most by which a team that is short of time lifts and marches faster (tuned)
 HOVER_HEIGHT = 0.012
 ELBOW_FLARES = np.radians([0, 14, 28])  # radians by which the elbows are held out, tried in turn (tuned)
 FLARE_TIME = 0.3  # seconds in which they go out, which must be before the knees pass the forearms (tuned)
@@ -126,6 +127,7 @@ class Team:
             )
             build = replace(start.walker.measures, carry_posture=start.space.start)
             starts.append(replace(start, walker=replace(start.walker, measures=build)))
+        pace *= min(starts[0].walker.manner.haste, MAX_HASTE)
         poses = timed_poses(system, poses, np.array([start.walker.time_scale for start in starts]), pace, interval)
         gaits, bodies = [], []
         for carrier, start, carrier_poses in zip(
@@ -183,6 +185,7 @@ class Team:
         manners = [scene.manner for scene in self.loaded_scenes]
         ends = list(zip(spaces, postures, self.carriers, strict=True))
         seconds = timing.natural_duration(rise, rise, size) * (1 + 0.4 * burden) * max(one.slowness for one in manners)
+        seconds /= min(manners[0].haste, MAX_HASTE)
         shares = timing.minimum_jerk(np.linspace(0, 1, 1 + max(round(seconds / self.loaded_scenes[0].interval), 3)))
         is_up = bool(goal[2, 3] > start[2, 3])
         bodies = [

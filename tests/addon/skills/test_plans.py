@@ -67,7 +67,6 @@ CASES = {
     "look_at, after turning": (None, skills.LookAt(target=(0, 3, 1.5), seconds=0.2)),
     "pick_up": (can_on_table, skills.PickUp(prop="Can")),
     "put_down": (holding, skills.PutDown(target=TABLE)),
-    "next_grip": (holding, edits.NextGrip()),
     "carry_together": (with_a_partner, skills.CarryTogether(prop="Plank", target=(1.2, -1.8, 0), partners=["Partner"])),
     "wait": (None, skills.Wait(seconds=0.2)),
     "relax": (lambda figure: api.reach(figure, NEAR), skills.Relax()),
