@@ -186,6 +186,7 @@ def reach(
     style: str | Style = "neutral",
     travel: str = "auto",
     arrive: int | None = None,
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -213,6 +214,7 @@ def reach(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -226,13 +228,16 @@ def relax(
     *,
     style: str | Style = "neutral",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    options = skills.Relax(style=style, planner=planner, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    options = skills.Relax(
+        style=style, planner=planner, seconds=seconds, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+    )
     return _perform(character, options)
 
 
@@ -251,6 +256,7 @@ def walk(
     search: str = "auto",
     tagged: Mapping[str, tuple[int, int]] | None = None,
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -286,6 +292,7 @@ def walk(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -300,6 +307,7 @@ def play_clip(
     *,
     mirror: bool = False,
     travel: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -311,7 +319,14 @@ def play_clip(
     runs into. `mirror` swaps left and right, and `travel` is as for `walk`.
     """
     options = skills.PlayClip(
-        clip=clip, mirror=mirror, travel=travel, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+        clip=clip,
+        mirror=mirror,
+        travel=travel,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
     )
     return _perform(character, options)
 
@@ -349,6 +364,7 @@ def pick_up(
     style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -377,6 +393,7 @@ def pick_up(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -401,6 +418,7 @@ def put_down(
     style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -421,6 +439,7 @@ def put_down(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -438,6 +457,7 @@ def carry_together(
     style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -458,6 +478,7 @@ def carry_together(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
@@ -481,6 +502,7 @@ def move(
     bank: bool = False,
     face_ahead: bool = True,
     arrive: int | None = None,
+    seconds: float | None = None,
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -508,6 +530,7 @@ def move(
         arrive=arrive,
         planner=planner,
         steering=steering,
+        seconds=seconds,
         seed=seed,
         frame=frame,
         obstacles=obstacles,

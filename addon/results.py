@@ -194,6 +194,8 @@ class StepState:
     """The user has changed keys inside it, and that is laid on each new plan of it."""
     plays_polish: bool = True
     """Its polish is not muted."""
+    frame_onset: int | None = None
+    """The frame from which its `seconds` count. That is `frame_start`, unless it first waits, as for its Start."""
 
 
 @dataclass(frozen=True)
