@@ -17,6 +17,7 @@ from ...planners.arrays import Ints, index_runs
 from ..animation import curves
 from ..animation.timeline import TRANSFORM, read
 from ..stored.records import DIGEST, OBJECT, Record
+from .written import Reading
 
 IK_FK_SWITCH = '["IK_FK"]'  # the end of the data path of Rigify's switch between IK and FK
 HASH_MULTIPLIER = np.uint64(
@@ -47,25 +48,27 @@ def watched(take: Action, record: Record) -> list[FCurve]:
     ]
 
 
-def remember(take: Action, record: Record) -> None:
-    """Store the digest of a take's keys as they are now."""
-    take[DIGEST] = base64.b64encode(_digest(take, record).astype("<i4").tobytes()).decode()
+def remember(take: Action, record: Record, readings: Iterable[Reading]) -> None:
+    """Store the digest of a take's keys as they are now, given a reading of each of its curves."""
+    own = set(watched(take, record))
+    digest = _digest(reading for reading in readings if reading.curve in own)
+    take[DIGEST] = base64.b64encode(digest.astype("<i4").tobytes()).decode()
 
 
 def find(take: Action, record: Record) -> list[list[int]]:
     """Return the first and the last frame of each run of frames whose keys differ from the stored digest."""
     then = np.frombuffer(base64.b64decode(take[DIGEST]), "<i4").reshape(-1, 2)
-    rows, counts = np.unique(np.concatenate([then, _digest(take, record)]).view(np.int64), return_counts=True)
+    now = _digest(map(Reading.of, watched(take, record)))
+    rows, counts = np.unique(np.concatenate([then, now]).view(np.int64), return_counts=True)
     frames = np.unique(rows[counts == 1].view(np.int32)[::2])
     return [[int(run[0]), int(run[-1])] for run in index_runs(frames)]
 
 
-def _digest(take: Action, record: Record) -> Ints:
+def _digest(readings: Iterable[Reading]) -> Ints:
     """Return a (keyed frames, 2) table of 32-bit integers: a frame, and a hash of all the watched keys on it."""
     frames, hashes = [np.empty(0, np.float32)], [np.empty(0, np.uint64)]
-    for curve in watched(take, record):
+    for curve, places, kinds in readings:
         points = curve.keyframe_points
-        places, kinds = read(points, "co", 2), read(points, "interpolation", 1, np.int32)[:, 0]
         salt = zlib.crc32(f"{curve.data_path}{curve.array_index}".encode())
         own = _mixed(_mixed(places.view(np.uint64)[:, 0], kinds.astype(np.uint64)), np.uint64(salt))
         if (is_curved := kinds == curves.BEZIER).any():  # only the handles of Bézier segments affect playback

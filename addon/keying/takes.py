@@ -151,9 +151,10 @@ def save_written(take: Action, record: Record) -> None:
     This drops the copy from before a repair, which no longer compares with the take.
     """
     take.pop(BEFORE, None)
-    save(take, replace(record, checksum=_checksum(take)))
-    edits.remember(take, record)
-    written.remember(take)
+    readings = [written.Reading.of(curve) for curve in curves.curves_of(take)]
+    save(take, replace(record, checksum=zlib.crc32(b"".join(one.places.tobytes() for one in readings))))
+    edits.remember(take, record, readings)
+    written.remember(take, readings)
     if record.horizon is not None:  # exporters would otherwise sample its cycles up to the horizon
         ends = [bpy.context.scene.frame_end, *(motion.until for motion in record.motions)]
         take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)

@@ -4,12 +4,14 @@ The copy is an archive in a custom property, since an action would be exported a
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from bpy.types import Action, FCurve
 
-from ...planners.arrays import Floats
+from ...planners.arrays import Floats, Ints
 from ..animation import curves
+from ..animation.timeline import read
 from ..stored import tables
 from ..stored.records import WRITTEN
 from ..stored.tables import Tables
@@ -31,11 +33,27 @@ def keys_of(some: Iterable[FCurve]) -> Tables:
     return {name_of(curve): curves.read_keys(curve) for curve in some}
 
 
-def remember(take: Action) -> None:
-    """Store a copy of a take's keys as they are now. Linear keys need only their frames and their values."""
-    found = keys_of(curves.curves_of(take))
-    is_linear = {name: (keys[:, curves.INTERPOLATION] == curves.LINEAR).all() for name, keys in found.items()}
-    take[WRITTEN] = tables.pack({name: keys[:, :2] if is_linear[name] else keys for name, keys in found.items()})
+class Reading(NamedTuple):
+    """The part of a curve's keys that is quick to read."""
+
+    curve: FCurve
+    places: Floats  # (keys, 2): the frame and the value of each
+    kinds: Ints  # the interpolation of each
+
+    @classmethod
+    def of(cls, curve: FCurve) -> "Reading":
+        points = curve.keyframe_points
+        return cls(curve, read(points, "co", 2), read(points, "interpolation", 1, np.int32)[:, 0])
+
+
+def remember(take: Action, readings: Iterable[Reading]) -> None:
+    """Store a copy of a take's keys, given a reading of each curve. Linear keys need only their frames and values."""
+    take[WRITTEN] = tables.pack(
+        {
+            name_of(curve): places if (kinds == curves.LINEAR).all() else curves.read_keys(curve)
+            for curve, places, kinds in readings
+        }
+    )
 
 
 def recall(take: Action) -> Tables:

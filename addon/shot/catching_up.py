@@ -98,7 +98,7 @@ def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, Keye
         if listed.uid not in new or step.skill.plays_own_keys:
             continue
         options = {option.name for option in step.skill.step_options()}
-        was, now = (_length(steps[listed.uid]) for steps in (old, new))
+        was, now = (steps[listed.uid].end - steps[listed.uid].onset for steps in (old, new))
         changes: dict[str, Any] = {"frame": found.optional(step.frame), "arrive": found.optional(step.arrive)}
         if step.frame is None and status.last_keyed is None and new[listed.uid].start != old[listed.uid].start:
             changes["frame"] = new[listed.uid].start
@@ -111,11 +111,6 @@ def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, Keye
             if motion.step == listed.uid and motion.basis:
                 motion.basis = replace(motion.basis, options=before.digest(storage.listed_step(obj, listed.number))[0])
     records.save(take, record)
-
-
-def _length(step: KeyedStep) -> int:
-    """Return a step's frames, without any wait for its Start."""
-    return step.end - next((motion.start for motion in step.motions if motion.kind != records.LINGERING), step.start)
 
 
 def _retime_prop(prop: Object, holder: Object, found: TimeMap) -> None:

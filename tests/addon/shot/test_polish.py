@@ -131,7 +131,8 @@ def test_scaled_keys_take_their_steps_events_and_prop_along(figure, factor, snap
     assert states() == {"planned"} and not any(one.is_polished for one in new)
     judge.go(new[0].frame_end)
     assert (can.matrix_world.translation - held).length < 0.005
-    assert api.wait(figure, 0.2).frame_start == new[1].frame_end
+    api.change_step(figure, 1, seed=1)  # the new timing is part of the steps
+    assert [one.frame_end for one in api.plan_shot().steps] == pytest.approx(frames[1][1:], abs=1)
 
 
 @pytest.mark.parametrize("is_strip", [False, True])
