@@ -9,6 +9,7 @@ from ...shots.steps import MOST_SEED
 from .. import jobs
 from ..keying import layers, rewinding, takes
 from ..keying.backup import restored_on_failure
+from ..keying.polish import Polish
 from ..results import Shot
 from ..sequencing import fitting
 from ..sequencing.resuming import ResumeReport
@@ -53,10 +54,8 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
     )
 
 
-def _schedule(
-    performers: list[Object], everything: bool
-) -> jobs.Request[tuple[Scheduler, dict[Object, list[tuple[int, int]]]]]:
-    """Run the scheduler and lay the polish. Return the scheduler, and the frames that were polished by performer."""
+def _schedule(performers: list[Object], everything: bool) -> jobs.Request[tuple[Scheduler, dict[Object, list[Polish]]]]:
+    """Run the scheduler and lay the polish. Return the scheduler, and by performer the polish that was laid."""
     for performer in performers:
         takes.require_replaceable(performer)
     try:

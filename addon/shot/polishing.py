@@ -80,8 +80,8 @@ def lift(performer: Object, frame: float) -> None:
         _change(performer, [(step, laid[step.uid].aligned(landmarks_of(step))) for step in steps], -1)
 
 
-def lay(performer: Object) -> list[tuple[int, int]]:
-    """Lay the polish on each step that lacks it and has not muted it. Return the frame ranges that have changed."""
+def lay(performer: Object) -> list[Polish]:
+    """Lay the polish on each step that lacks it and has not muted it, and return what has been laid."""
     if not any(item.polish for item in storage.items(performer)) or records.plannable(performer) is None:
         return []
     take, steps = _take_and_steps(performer)
@@ -89,7 +89,7 @@ def lay(performer: Object) -> list[tuple[int, int]]:
     wanted = [(step, _stored(item)) for step, item in steps if item.use_polish and step.uid not in laid]
     new = _joined(take, [(step, own.aligned(landmarks_of(step))) for step, own in wanted if own])
     _change(performer, new, 1)
-    return [(int(frames[0]), int(frames[-1])) for _, own in new if len(frames := own.changed_frames)]
+    return [own for _, own in new]
 
 
 def relay(performer: Object) -> None:

@@ -1,7 +1,11 @@
 """Run every check on a motion."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from ..arrays import Bools
+from ..body.stance import FEET
 from ..progress import Progress
 from .dynamics_check import DynamicsCheck
 from .footfalls import slide_faults, soles_of
@@ -24,3 +28,12 @@ def inspect(motion: MotionInScene, progress: Progress) -> list[Fault]:
         progress.enter("Checking the feet, the joints and the balance", 0.8)
         faults += found
     return sorted(faults, key=lambda fault: fault.first)
+
+
+def faults_of_parts(motion: MotionInScene, parts: Sequence[tuple[int, int, Bools]], progress: Progress) -> list[Fault]:
+    """Return the collisions and the slides in some parts of a motion. A part is two keys and a mask of joints."""
+    progress.enter("Checking your polish", 0.9)
+    faults = [fault for part in parts for fault in penetrations(motion, *part, progress)]
+    legwork = [(first, last) for first, last, joints in parts if joints[FEET].any()]
+    slides = slide_faults(motion) if legwork else ()
+    return faults + [fault for fault in slides if any(fault.first <= b and fault.last >= a for a, b in legwork)]
