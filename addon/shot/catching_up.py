@@ -66,9 +66,8 @@ def _follow(obj: Object, take: Action) -> TimeMap | None:
     if found or polished:
         record = records.record_of(take)
         older, record.edits = record.edits, _edited_runs(take, record, then, now)
-        for step in keyed_steps.of(obj).values():
-            if (step.start, step.end) in polished:
-                record.forget_edits(step.start, step.end)
+        for first, last in polished:
+            record.forget_edits(first, last)
         _save(take, replace(record, edits=[*older, *record.edits], edited=True))
         polishing.relay(obj)  # an edit in a step whose polish was muted brings that polish back
     return found

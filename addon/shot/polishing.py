@@ -4,6 +4,8 @@ A step's item in the list stores its polish as the user made it. The take stores
 present, which is that polish aligned to the present plan, so that exactly this can be taken off again.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from bpy.types import Action, Object
 
@@ -138,6 +140,8 @@ def _take_and_steps(performer: Object) -> tuple[Action, list[tuple[KeyedStep, Gr
     take, items = records.plannable(performer), {item.uid: item for item in storage.items(performer)}
     assert take is not None
     steps = [step for step in keyed_steps.of(performer).values() if step.uid in items and not step.is_fixed]
+    # What the user keys in a wait before a step is no polish, but plays as their own keys.
+    steps = [replace(step, motions=[m for m in step.motions if m.start >= step.onset]) for step in steps]
     planned = [step for step in steps if step.motions[-1].kind != records.OWN_KEYS and step.end > step.start]
     return take, [(step, items[step.uid]) for step in planned]
 

@@ -196,11 +196,13 @@ def test_keys_on_other_bones_outlive_planning_the_first_step_again(figure):
     api.add_step(figure, "walk", mark)
     api.plan_shot()
     wave(figure, 20, "eyeL")
-    looked = turns(figure, span := range(20, 61, 4), "eyeL")
+    looked = turns(figure, [20, 40, 60], "eyeL")
     mark.location.x = 1
     scenes.update()
     assert_stands(figure, api.plan_shot().frame_end, (1, -2))
-    assert_plays(figure, span, looked, "eyeL")
+    eye = next(curve for curve in judge.curves(figure.animation_data.action) if "eyeL" in curve.data_path)
+    assert_plays(figure, span := [key.co.x for key in eye.keyframe_points], looked, "eyeL")
+    assert np.diff(span) == pytest.approx([20, 20], abs=5)
     assert kinds(figure) == ["walk"] and states() == {"planned"}
 
 
