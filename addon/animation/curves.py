@@ -141,10 +141,10 @@ def values_of(keys: Floats, frames: Floats) -> Floats:
     """Return the values that a curve with a key table would have on some frames."""
     if (keys[:-1, INTERPOLATION] == LINEAR).all():
         return np.interp(frames, keys[:, FRAME], keys[:, VALUE])
-    action = bpy.data.actions.new("")
+    action = bpy.data.actions.new("Keys")
     try:
-        strip: Any = action.layers.new("").strips.new(type="KEYFRAME")
-        curve = strip.channelbag(action.slots.new("OBJECT", ""), ensure=True).fcurves.new("location")
+        strip: Any = action.layers.new("Keys").strips.new(type="KEYFRAME")
+        curve = strip.channelbag(action.slots.new("OBJECT", "Keys"), ensure=True).fcurves.new("location")
         write_keys(curve, with_free_handles(keys))
         return values_at(curve, frames)
     finally:

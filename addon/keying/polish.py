@@ -5,8 +5,9 @@ vector of a turn in the bone's own frame, and for anything else a difference. A 
 plan to be offset from, so its keys themselves belong to the polish.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 from bpy.types import Action, ActionChannelbag, Object
@@ -98,16 +99,22 @@ class Polish:
         return cls(stored["landmarks "], tables.under(stored, "offsets"), tables.under(stored, "keys"))
 
 
-def measured(landmarks: Floats, then: Tables, now: Tables, paths: Iterable[str], names: Iterable[str]) -> Polish:
-    """Return the offsets of some properties from one state of a take to another, and the keys of some curves."""
+def measured(
+    landmarks: Floats, then: Tables, now: Tables, unkeyed: Mapping[str, Sequence[float]], names: Iterable[str]
+) -> Polish:
+    """Return the offsets of some properties from one state of a take to another, and the keys of some curves.
+
+    `unkeyed` has the data path of each of those properties, with the values that it has where it has no curves.
+    """
     frames, offsets = Polish(landmarks).frames, {}
-    for path in paths:
-        own = [f"{path}[{index}]" for index in range(TRANSFORM[split_path(path)[1]])]
-        if all(len(state.get(name, ())) for state in (then, now) for name in own):
-            old, new = (np.column_stack([curves.values_of(state[n], frames) for n in own]) for state in (then, now))
-            offsets[path] = new - old if not _is_quaternion(path) else _turns(old, new)
-    keys = {name: now[name][_is_inside(now[name], frames)] for name in names if name in now}
-    return Polish(landmarks, _significant(offsets), keys)
+    for path, values in unkeyed.items():
+        old, new = (np.tile(np.array(values, float), (len(frames), 1)) for _ in range(2))
+        for (state, played), index in product(((then, old), (now, new)), range(len(values))):
+            if len(keys := state.get(f"{path}[{index}]", np.empty(0))):
+                played[:, index] = curves.values_of(keys, frames)
+        offsets[path] = _turns(old, new) if _is_quaternion(path) else new - old
+    own = {name: now[name][_is_inside(now[name], frames)] for name in names if name in now}
+    return Polish(landmarks, _significant(offsets), own)
 
 
 def lay(obj: Object, take: Action, polish: Polish, is_first: bool, sign: int = 1) -> None:
@@ -137,15 +144,17 @@ def _offset(obj: Object, bag: ActionChannelbag, path: str, frames: Floats, offse
     """Key one property on some frames with some rows of its offsets added. A row outside them adds nothing."""
     bone, name = split_path(path)
     owner = obj.pose.bones.get(bone) if bone else obj
-    own = [curve for index in range(TRANSFORM[name]) if (curve := bag.fcurves.find(path, index=index))]
-    if owner is None or len(own) < TRANSFORM[name]:
+    if owner is None:
         return
+    own = [bag.fcurves.find(path, index=index) for index in range(TRANSFORM[name])]
+    last = max((curve.range()[1] for curve in own if curve), default=-np.inf)
     # The last pose of all is held, so an offset that it has needs no key to come back from.
-    is_held = rows[-1] == len(offsets) and frames[-1] > max(curve.range()[1] for curve in own)
+    is_held = rows[-1] == len(offsets) and frames[-1] > last
     if is_held:
         frames, rows = frames[:-1], rows[:-1]
     changes = np.pad(offsets, ((1, 1), (0, 0)))[rows.astype(int) + 1]
-    values = np.column_stack([curves.values_at(curve, frames) for curve in own])
+    pairs = zip(own, getattr(owner, name), strict=True)
+    values = np.column_stack([curves.values_at(curve, frames) if curve else 0 * frames + held for curve, held in pairs])
     values = _turned(values, changes) if _is_quaternion(path) else values + changes
     Splice(bag, int(frames[0]), int(frames[-1]), not is_held).apply([KeyTrack(owner, name, frames, values)])
 

@@ -15,6 +15,7 @@ from ..keying import edits, polish, takes, written
 from ..keying.landmarks import landmarks_of
 from ..keying.polish import Polish
 from ..keying.time_map import TimeMap
+from ..scene.dependencies import split_path
 from ..stored import keyed_steps, lookup, records, tables
 from ..stored.keyed_steps import KeyedStep
 from ..stored.properties import Group
@@ -45,13 +46,14 @@ def gather(performer: Object, then: Tables, now: Tables, time_map: TimeMap | Non
         for step, _ in steps
     }
     paths = {written.address_of(name)[0] for names in inside.values() for name in names} & ours
+    unkeyed = {path: record.pose[bone][name] for path in sorted(paths) for bone, name in [split_path(path)]}
     for step, item in steps:
         landmarks = landmarks_of(step)
         before = laid.get(step.uid, Polish(landmarks))
         before = before.retimed(time_map, landmarks) if time_map else before.aligned(landmarks)
         # What the user's own action animates, such as speech, stays on its frames.
         free = [name for name in inside[step.uid] if name not in theirs and _is_free(name, ours, record)]
-        new = polish.measured(landmarks, then, now, sorted(paths), {*free, *before.keys})
+        new = polish.measured(landmarks, then, now, unkeyed, {*free, *before.keys})
         if new.offsets or free or (time_map and before):
             stored = _stored(item)
             muted = stored.aligned(landmarks) if stored and not before else before

@@ -95,6 +95,17 @@ def test_polish_across_two_steps_stays_whole_when_only_the_second_is_planned(fig
     assert angles(around, around[:1]).argmax() == pytest.approx(25, abs=3) and angles(around, around[:1]).max() > 0.6
 
 
+def test_a_channel_that_the_plan_does_not_key_is_polish_too(figure):
+    (mark, _), _ = two_walks(figure)
+    head = figure.pose.bones["head"]
+    for frame, head.scale.x in ((20, 1), (30, 1.2), (40, 1)):
+        head.keyframe_insert("scale", index=0, frame=frame)
+    move(mark, -0.05)
+    api.plan_shot()
+    widths = [(judge.go(frame), head.scale.x)[1] for frame in range(1, 90)]
+    assert max(widths) == pytest.approx(1.2, abs=0.01) and widths[0] == widths[-1] == 1
+
+
 def test_polish_that_collides_is_kept_and_reported(figure):
     (mark, _), (step, _) = two_walks(figure)
     glance(figure, range(step.frame_start + 10, step.frame_start + 41), 1.2, "thigh.L")
