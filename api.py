@@ -37,9 +37,10 @@ from .addon.results import (
     Shot,
     StepState,
     Take,
+    Version,
 )
 from .addon.scene.model import Model
-from .addon.shot import editing, exchange, markers, storage
+from .addon.shot import editing, exchange, markers, storage, version_list
 from .addon.stored import footprints as _footprints
 from .addon.stored import holds, intended_contacts, lookup, records, settings
 from .addon.stored import roster as _roster
@@ -69,6 +70,7 @@ __all__ = [
     "StepState",
     "Style",
     "Take",
+    "Version",
     "add_clip",
     "add_mannequin",
     "add_step",
@@ -99,6 +101,7 @@ __all__ = [
     "import_shot",
     "in_between",
     "intended",
+    "keep_version",
     "listed_clips",
     "lock_agent",
     "look_at",
@@ -120,6 +123,8 @@ __all__ = [
     "remove_agent",
     "remove_clip",
     "remove_step",
+    "remove_version",
+    "rename_version",
     "repair",
     "reroute_agent",
     "reset_body_parts",
@@ -128,8 +133,10 @@ __all__ = [
     "soft_share",
     "station_scene",
     "steps",
+    "switch_version",
     "update_crowd",
     "update_walk",
+    "versions",
     "wait",
     "walk",
 ]
@@ -616,6 +623,38 @@ def mark_steps(show: bool = True) -> None:
     """Keep a timeline marker at the start of each planned step, or remove those markers. Your own are left alone."""
     storage.shot().markers = bool(show)
     markers.refresh()
+
+
+def keep_version(name: str | None = None, *, character: Thing | None = None, number: int | None = None) -> Version:
+    """Keep the shot as it is now, with its lists and all its keys, as a new version. By default it is numbered.
+
+    With a `character` and a `number`, this and the other functions on versions work on that one step.
+    """
+    return loader.requests.keep_version(version_list.subject(character, number), name)
+
+
+def versions(*, character: Thing | None = None, number: int | None = None) -> list[Version]:
+    """Return the kept versions of the shot, or of one step, with the oldest first."""
+    return version_list.listed(version_list.subject(character, number))
+
+
+def switch_version(name: str, *, character: Thing | None = None, number: int | None = None) -> Shot:
+    """Bring a kept version back without planning, and return how the steps then stand.
+
+    The present state is stored in the version that was showing. If none was, or if that is the one to bring back,
+    it becomes a new version. A step whose kept keys no longer fit the shot gets its options, and is out of date.
+    """
+    return loader.requests.switch_version(version_list.subject(character, number), name)
+
+
+def rename_version(name: str, new_name: str, *, character: Thing | None = None, number: int | None = None) -> None:
+    """Give a kept version another name."""
+    version_list.rename(version_list.subject(character, number), name, new_name)
+
+
+def remove_version(name: str, *, character: Thing | None = None, number: int | None = None) -> None:
+    """Remove a kept version. The shot stays as it is, even if that version is showing."""
+    loader.requests.remove_version(version_list.subject(character, number), name)
 
 
 def export_shot(path: str | os.PathLike[str]) -> None:

@@ -19,6 +19,7 @@ from .sequencing.fitting import perform
 from .shot.immediate import clear, next_grip, perform_as_step, push_to_nla, update_walk
 from .shot.planning import plan_shot
 from .shot.status import ShotStatus
+from .shot.versions import keep_version, remove_version, switch_version
 from .skills.build_roadmap import build_roadmap
 from .skills.check import check, check_with_balance, dynamics
 from .skills.clearance import clearance
@@ -42,6 +43,7 @@ __all__ = [
     "dynamics",
     "export_tracks",
     "flock",
+    "keep_version",
     "lock_agent",
     "mark_body_part",
     "model",
@@ -55,11 +57,13 @@ __all__ = [
     "poses_around",
     "push_to_nla",
     "remove_agent",
+    "remove_version",
     "repair",
     "reroute_agent",
     "reset_body_parts",
     "simplify",
     "soft_share",
+    "switch_version",
     "update_crowd",
     "update_walk",
     "view",

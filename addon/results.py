@@ -205,6 +205,15 @@ class Shot:
 
 
 @dataclass(frozen=True)
+class Version:
+    """A kept version of the shot, or of one step."""
+
+    name: str
+    is_showing: bool
+    """It was kept or switched to last, so the present state goes into it at the next switch."""
+
+
+@dataclass(frozen=True)
 class Crowd:
     """A crowd as it has been keyed."""
 

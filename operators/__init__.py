@@ -19,6 +19,7 @@ from . import (
     shots,
     skills,
     takes,
+    versions,
 )
 
 _MODULES = (
@@ -30,6 +31,7 @@ _MODULES = (
     objects,
     repairs,
     shots,
+    versions,
     crowds,
     agents,
     crowd_lists,

@@ -13,6 +13,8 @@ from ..addon import jobs, loader, notes
 from ..addon.clips import clip_list as clips
 from ..addon.sidebar import chosen_objects
 from ..addon.stored import lookup, settings
+from ..addon.stored.properties import has_custom
+from ..addon.stored.records import SHELVED
 from ..planners.clips.choices import ENDINGS
 from ..shots.skills import CLIP
 from .base import HIDDEN, TRANSIENT, LongRunning, OnCharacter, OnScene
@@ -117,7 +119,7 @@ class WAYPOSE_OT_add_clip_files(AddsClips, ImportHelper, bpy.types.Operator):  #
 
 
 def _action_items(_: object, __: object) -> list[tuple[str, str, str]]:
-    _actions[:] = [(action.name, action.name, "") for action in bpy.data.actions]
+    _actions[:] = [(action.name, action.name, "") for action in bpy.data.actions if not has_custom(action, SHELVED)]
     return _actions
 
 

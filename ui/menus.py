@@ -14,6 +14,7 @@ SECTIONS = (
     ("add_goal", "clear_move"),
     ("add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
+    ("keep_version", "switch_version", "rename_version", "remove_version"),
     ("crowd", "add_crowd_characters", "add_flow", "update_crowd", "export_tracks", "clear_crowd", "flock"),
     ("reroute_agent", "change_detail", "lock_agent", "remove_agent"),
     ("edit_footprints", "update_walk", "finish_footprints"),

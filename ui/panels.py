@@ -13,7 +13,7 @@ from ..planners.errors import PlanError
 from ..planners.rigid.choices import CAR, DRONE
 from ..shots.skills import SKILLS
 from ..shots.traits import Button, Skill
-from . import body_panel, clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
+from . import body_panel, clip_panel, crowd_panels, move_panel, repair_panel, shot_panels, version_panel
 from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph
 
 MOTION_TITLES = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
@@ -294,6 +294,7 @@ class WAYPOSE_PT_advanced(ClosedSubPanel, bpy.types.Panel):
 CLASSES = (
     WAYPOSE_PT_main,
     *shot_panels.CLASSES,
+    version_panel.WAYPOSE_PT_versions,
     *repair_panel.CLASSES,
     WAYPOSE_PT_walk,
     *clip_panel.CLASSES,

@@ -204,10 +204,17 @@ def plain_copy(take: Action, name: str) -> Action:
 
 
 def remove_copy(take: Action) -> None:
-    """Remove a copy of a take, and the passages that only it still had."""
-    stored = [take[key] for key in take.keys() if key.startswith(PASSAGE)]  # noqa: SIM118
+    """Remove a copy of a take, and the stored actions that only it still had."""
+    stored = {action.session_uid for action in stored_actions(take).values()}
     bpy.data.actions.remove(take)
-    bpy.data.batch_remove([action for action in stored if action and not action.users])
+    while unused := [action for action in bpy.data.actions if action.session_uid in stored and not action.users]:
+        remove_copy(unused[0])
+
+
+def stored_actions(take: Action) -> dict[str, Action]:
+    """Return the actions of ours that a take stores, such as its passages, by the names of its custom properties."""
+    stored = {key: take[key] for key in take.keys() if key.startswith(RECORD) and key != ORIGINAL}  # noqa: SIM118
+    return {key: value for key, value in stored.items() if isinstance(value, Action)}
 
 
 def _make_plain(take: Action, name: str) -> None:

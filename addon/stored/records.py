@@ -26,6 +26,7 @@ ORIGINAL = "waypose_original"  # the user's action, which the take replaced
 BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
 DIGEST = "waypose_digest"  # a checksum of the keys on each frame, which shows where the user has edited them
 PASSAGE = "waypose_passage_"  # followed by a passage's number: the action that has that passage's keys
+SHELVED = "waypose_shelved"  # only on a copy that a kept version has put away: the name of what it is a copy of
 
 OBJECT = ""  # stands for the object itself where a bone's name is expected
 

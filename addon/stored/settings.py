@@ -27,7 +27,7 @@ from ...shots.declaration import Source
 from ...shots.edits import EDITS, FRAME_END, FRAME_START
 from ...shots.skills import DESTINATION, SKILLS
 from . import crowd_properties as crowd
-from . import move_properties, properties
+from . import move_properties, properties, version_properties
 from . import shot_properties as shot
 from .bindings import GRIP_EMPTY, Binding, bind, properties_of
 from .clip_properties import Entry
@@ -228,6 +228,7 @@ _Scene = group(
             "crowd": PointerProperty(type=crowd.Settings),
             "move": PointerProperty(type=move_properties.OfScene),
             "shot": PointerProperty(type=shot.Shot),
+            "versions": PointerProperty(type=version_properties.Versions),
             "use_range": BoolProperty(
                 name="Set Frames", description="Choose the frames, instead of the scene's", **FIXED
             ),
@@ -251,6 +252,7 @@ _CLASSES = (  # in the order of registration: a group must come before any that 
     _Object,
     Entry,
     *shot.CLASSES,
+    *version_properties.CLASSES,
     *crowd.CLASSES,
     _Scene,
 )
