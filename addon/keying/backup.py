@@ -13,11 +13,12 @@ import bpy
 from bpy.types import Action, Constraint, Object
 
 from ..animation import curves, switches, timeline
-from ..stored import holds, records
+from ..stored import holds, records, settings
 from ..stored.properties import has_custom
 from ..stored.property_values import PropertyValues, read_all, write_all
 from . import edits, object_takes, saved_strips, takes
 from .saved_strips import SavedStrip
+from .takes import PlaybackSettings
 from .transaction import transaction
 
 OURS = "Waypose"  # begins the name of each constraint that we add to an object
@@ -48,7 +49,7 @@ class SavedAnimation:
     takes: list[SavedTake]  # those in the NLA from the bottom up, and then the active one
     action: Action | None  # the active action if that is the user's own, of which no copy is made
     slot: str  # the identifier of that action's slot
-    playback: takes.PlaybackSettings  # which is empty if the object had no animation data
+    playback: PlaybackSettings  # which is empty if the object had no animation data
     constraints: list[SavedConstraint]
     carrier: "SavedAnimation | None"
 
@@ -126,6 +127,9 @@ def put_back(obj: Object, saved: SavedAnimation | None) -> None:
     takes.assign(animation, action, slot, saved.playback)
     if not (saved.playback or animation.action or animation.drivers or animation.nla_tracks):
         obj.animation_data_clear()
+    # A new take may lie where a removed one lay in memory. Undo would then find the object unchanged, keep it, and
+    # leave it pointing at a take that undo has freed.
+    settings.of(obj).restorations += 1
     obj.update_tag(refresh={"OBJECT", "DATA", "TIME"} if obj.pose else {"OBJECT", "TIME"})
 
 
@@ -149,8 +153,8 @@ def _saved_constraints(obj: Object) -> list[SavedConstraint]:
     for one in _our_constraints(obj):
         paths = (curve.data_path.rpartition(".") for curve in curves.all_curves(obj))
         left_out = ["active", *(name for owner, _, name in paths if owner == one.path_from_id())]
-        settings = read_all(one, [*left_out, "target"] if one.name == holds.CARRIER else left_out)
-        found.append(SavedConstraint(obj.constraints.find(one.name), one.type, settings))
+        values = read_all(one, [*left_out, "target"] if one.name == holds.CARRIER else left_out)
+        found.append(SavedConstraint(obj.constraints.find(one.name), one.type, values))
     return found
 
 
@@ -166,10 +170,10 @@ def _put_back_constraints(obj: Object, saved: SavedAnimation) -> None:
     if saved.carrier:
         with transaction() as changes:
             put_back(object_takes.carrier(obj, changes), saved.carrier)
-    for place, kind, settings in saved.constraints:
+    for place, kind, values in saved.constraints:
         stack: Any = obj.constraints
-        write_all(stack.get(settings["name"]) or stack.new(kind), settings)
-        if (index := stack.find(settings["name"])) != min(place, len(stack) - 1):
+        write_all(stack.get(values["name"]) or stack.new(kind), values)
+        if (index := stack.find(values["name"])) != min(place, len(stack) - 1):
             stack.move(index, min(place, len(stack) - 1))
 
 

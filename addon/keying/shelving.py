@@ -80,6 +80,7 @@ def _reveal(copy: Action, source: Action) -> None:
     copy.name = source[SHELVED]
     del copy[SHELVED]
     for bag in filter(None, (curves.bag_of(copy, slot) for slot in copy.slots)):
-        bag.fcurves.remove(bag.fcurves.find(PREFIX))
+        if marker := bag.fcurves.find(PREFIX):
+            bag.fcurves.remove(marker)
     for curve in curves.curves_of(copy):
         curve.data_path = curve.data_path.removeprefix(PREFIX)

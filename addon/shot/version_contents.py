@@ -16,7 +16,7 @@ from ..stored import footprints, holds, lookup, records
 from ..stored.properties import Group, has_custom
 from ..stored.roster import MADE_BY_CROWD
 from ..stored.version_properties import read_contents, write_contents
-from . import version_layers
+from . import storage, version_layers
 
 ANIMATION = "animation"  # the key of a version's contents under which each object has an entry
 
@@ -55,7 +55,13 @@ def prepare(also: Iterable[Object] = ()) -> list[Object]:
 def shelved(objects: list[Object]) -> list[dict[str, Any]]:
     """Return the entries that a version has for some objects as they are now. They must be stored or discarded."""
     return [
-        {"object": obj, "shelf": shelving.shelve(obj), "pose": _pose(obj), "tracks": version_layers.track_states(obj)}
+        {
+            "object": obj,
+            "shelf": shelving.shelve(obj),
+            "pose": _pose(obj),
+            "bones": _bones(obj),
+            "tracks": version_layers.track_states(obj),
+        }
         for obj in objects
     ]
 
@@ -80,6 +86,7 @@ def store(stored: Group, contents: dict[str, Any]) -> None:
     except PlanError:  # a damaged version can still be removed, and Blender drops its actions on saving
         old = []
     write_contents(stored, contents)
+    storage.next_number()  # so that undo sees a change, even if the new actions lie where the old ones lay in memory
     discard(old)
 
 
@@ -106,6 +113,8 @@ def opened(stored: Group) -> Iterator[dict[Object, KeptAnimation]]:
         for entry in entries
     }
     try:
+        for entry in entries:
+            _follow_renamed_bones(entry["object"], entry["bones"], found)
         yield found
     finally:
         for copy in {copy for one in found.values() for copy in one.saved.copies}:
@@ -140,6 +149,30 @@ def require_applied_footprints(objects: list[Object]) -> None:
         planned = footprints.steps_of(walk)
         if [replace(step, duration=None) for step in edited] != [replace(step, duration=None) for step in planned]:
             raise lookup.bad(f"The footprints of '{armature.name}' have been edited. Update the walk, or finish first.")
+
+
+def _bones(obj: Object) -> list[str]:
+    return list(obj.pose.bones.keys()) if obj.pose else []
+
+
+def _follow_renamed_bones(armature: Object, then: list[str], kept: Mapping[Object, KeptAnimation]) -> None:
+    """Give kept curves and constraints the names that an armature's bones have now.
+
+    Blender does that only in the actions that play. A bone is known by its place among the bones.
+    """
+    now, own = _bones(armature), kept[armature]
+    changed = [(old, new) for old, new in zip(then, now, strict=False) if old != new]
+    if len(then) != len(now) or any(old in now or new in then for old, new in changed):
+        return
+    paths = {f'pose.bones["{bpy.utils.escape_identifier(old)}"]': armature.pose.bones[new] for old, new in changed}
+    for curve in (curve for copy in own.saved.copies for curve in curves.curves_of(copy)) if paths else ():
+        head, end, rest = curve.data_path.partition('"]')
+        if bone := paths.get(head + end):
+            curve.data_path = bone.path_from_id() + rest
+    animations = [saved for one in kept.values() for saved in (one.saved, one.saved.carrier) if saved]
+    for settings in (constraint.settings for saved in animations for constraint in saved.constraints):
+        if settings.get("target") == armature and "subtarget" in settings:
+            settings["subtarget"] = dict(changed).get(settings["subtarget"], settings["subtarget"])
 
 
 def _transforms(obj: Object) -> Iterator[tuple[Any, str, str]]:

@@ -97,7 +97,9 @@ def fitted(
 
 def _own_action(saved: SavedAnimation | None) -> Action | None:
     """Return the user's action that a saved animation plays, or that its lowest take has replaced."""
-    return saved and (saved.action or (saved.takes[0].copy.get(records.ORIGINAL) if saved.takes else None))
+    if saved is None:
+        return None
+    return saved.action or (saved.takes[0].copy.get(records.ORIGINAL) if saved.takes else None)
 
 
 def _stacked_like(now: SavedAnimation, then: SavedAnimation) -> SavedAnimation:

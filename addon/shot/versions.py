@@ -3,8 +3,8 @@
 One version is *showing*: the one that was last kept or switched to. Switching stores the present state in it.
 """
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from .storage import ListedStep
 from .version_contents import ANIMATION, KeptAnimation
 
 NO_EFFECT_ON_KEYS = ("name", "locked", "refusal")  # the properties of a stored step that planning does not go by
+NO_FIT = "{} has no kept keys that fit the shot. Press Plan Shot."
 UNFIT = 0  # stands for the checksum of a step's options while its keys are those of another version
 
 
@@ -49,41 +50,90 @@ def switch_version(step: ListedStep | None, name: object) -> Shot:
     The present state is stored in the version that was showing. It becomes a new version if none was showing, or if
     that is the very version to bring back.
     """
-    target, left = version_list.named(step, name), version_list.showing(step)
-    name, contents = target.name, version_contents.read(target)
-    if step:
-        editing.require_unlocked(step.performer, step.number + 1)
+    target = version_list.named(step, name)
     with version_contents.opened(target) as kept:
         objects = version_contents.prepare(kept)
-        if left == target and _is_as_kept(step, contents, objects, kept):
-            return ShotStatus().summary()
-        version_contents.require_applied_footprints(objects)
-        is_new = left is None or left == target or _would_lose_edits(step, left)
-        keeps_keys = is_new or not (step and _is_unfit(step))
-        present = _present(step, objects if keeps_keys else [])
-        try:
-            with restored_on_failure(objects) as restore:
-                if step is None:
-                    _show_shot(contents, objects, kept)
-                    fits = True
-                elif not (fits := _show_step(step, contents, objects, kept, keeps_keys)):
-                    restore()
-                    _outdate(step)
-        except BaseException:
-            _set_lists(present)
-            version_contents.discard(present[ANIMATION])
-            raise
-    messages = [] if fits or not step else [f"{step.label} has no kept keys that fit the shot. Press Plan Shot."]
-    target.is_waiting = not fits
-    if is_new:
-        left = version_list.add(step, version_list.free_name(step))
-        messages.append(f"What was showing has been kept as '{left.name}'.")
-    version_contents.store(left, present if keeps_keys else version_contents.read(left) | {"step": present["step"]})
-    version_list.mark_showing(step, name)
-    for armature in (obj for obj in objects if fits and obj.pose):
-        footprints.hide(armature)
+        messages = _switch_step(step, target, objects, kept) if step else _switch_shot(target, objects, kept)
     markers.refresh()
     return replace(ShotStatus().summary(), messages=tuple(messages))
+
+
+def _switch_shot(target: Group, objects: list[Object], kept: Mapping[Object, KeptAnimation]) -> list[str]:
+    """Bring back the keys, the lists and the seed of a version of the shot. Return messages for the user."""
+    contents, left = version_contents.read(target), version_list.showing(None)
+    if left == target and _has_lists_of(contents) and version_fit.is_unchanged(objects, kept):
+        return []
+    with _leaving(None, objects, True) as (present, _):
+        version_contents.play(objects, kept)
+        _set_lists(contents)
+    for one in (one for one in version_list.kept() if one.step):
+        one.is_showing = one.uid in contents["showing"]
+    _hide_footprints(objects)
+    return _hand_over(None, None if left == target else left, target.name, present)
+
+
+def _switch_step(
+    step: ListedStep, target: Group, objects: list[Object], kept: Mapping[Object, KeptAnimation]
+) -> list[str]:
+    """Bring back the options of a version of a step, and its keys if they fit. Return messages for the user."""
+    editing.require_unlocked(step.performer, step.number + 1)
+    contents, left, was_unfit = version_contents.read(target), version_list.showing(step), _is_unfit(step)
+    is_again = left == target and _options(read_all(step.item)) == _options(contents["step"])
+    if is_again and not was_unfit and not version_fit.has_other_keys(step, kept):
+        return []
+    if (left == target and not (is_again and was_unfit)) or _would_lose_edits(step, left):
+        left = None
+    keeps_keys = left is None or not was_unfit  # another version's keys must not replace those of `left`
+    with _leaving(step, objects, keeps_keys) as (present, restore):
+        if not (fits := _show_step(step, contents, objects, kept, keeps_keys)):
+            restore()
+    if fits:
+        _hide_footprints(objects)
+    elif is_again:  # there is nothing to bring back
+        _set_lists(present)
+        version_contents.discard(present[ANIMATION])
+        return [NO_FIT.format(step.label)] if was_unfit else []
+    else:
+        _outdate(step)
+    target.is_waiting = not fits
+    if not keeps_keys:
+        present = version_contents.read(left) | {"step": present["step"]}
+    return ([] if fits else [NO_FIT.format(step.label)]) + _hand_over(step, left, target.name, present)
+
+
+@contextmanager
+def _leaving(
+    step: ListedStep | None, objects: list[Object], keeps_keys: bool
+) -> Iterator[tuple[dict[str, Any], Callable[[], None]]]:
+    """Give a block the present state as a version's contents, and a function that restores the takes.
+
+    If the block raises, the takes and the lists are restored, and those contents are discarded.
+    """
+    version_contents.require_applied_footprints(objects)
+    present = _present(step, objects if keeps_keys else [])
+    try:
+        with restored_on_failure(objects) as restore:
+            yield present, restore
+    except BaseException:
+        _set_lists(present)
+        version_contents.discard(present[ANIMATION])
+        raise
+
+
+def _hand_over(step: ListedStep | None, left: Group, name: str, contents: dict[str, Any]) -> list[str]:
+    """Store some contents in the version that was `left`, or else in a new one, and mark another as showing.
+
+    Return messages for the user.
+    """
+    stored = left or version_list.add(step, version_list.free_name(step))
+    version_contents.store(stored, contents)
+    version_list.mark_showing(step, name)
+    return [] if left else [f"What was showing has been kept as '{stored.name}'."]
+
+
+def _hide_footprints(objects: list[Object]) -> None:
+    for armature in (obj for obj in objects if obj.pose):
+        footprints.hide(armature)
 
 
 def _present(step: ListedStep | None, objects: list[Object]) -> dict[str, Any]:
@@ -103,26 +153,13 @@ def _is_planned(status: StepStatus) -> bool:
     return bool(status.keyed and status.is_up_to_date and not status.reason)
 
 
-def _is_as_kept(
-    step: ListedStep | None, contents: dict[str, Any], objects: list[Object], kept: Mapping[Object, KeptAnimation]
-) -> bool:
-    """Tell whether nothing has changed in a step or in the shot since a version was stored."""
-    if step:
-        is_same = _options(read_all(step.item)) == _options(contents["step"])
-        return is_same and not version_fit.has_other_keys(step, kept)
-    lists = [
+def _has_lists_of(contents: dict[str, Any]) -> bool:
+    """Tell whether the shot has the lists and the seed of a version."""
+    now, then = (
         [(role.get("character"), role.get("steps")) for role in cast]
         for cast in (map(read_all, storage.shot().cast), contents["cast"])
-    ]
-    return lists[0] == lists[1] and storage.shot().seed == contents["seed"] and version_fit.is_unchanged(objects, kept)
-
-
-def _show_shot(contents: dict[str, Any], objects: list[Object], kept: Mapping[Object, KeptAnimation]) -> None:
-    """Bring back the keys, the lists and the seed of a version of the shot."""
-    version_contents.play(objects, kept)
-    _set_lists(contents)
-    for one in (one for one in version_list.kept() if one.step):
-        one.is_showing = one.uid in contents["showing"]
+    )
+    return bool(now == then and storage.shot().seed == contents["seed"])
 
 
 def _set_lists(contents: dict[str, Any]) -> None:
@@ -187,9 +224,9 @@ def _is_unfit(step: ListedStep) -> bool:
     return keyed is None or keyed.basis.options == UNFIT
 
 
-def _would_lose_edits(step: ListedStep | None, left: Group) -> bool:
+def _would_lose_edits(step: ListedStep, left: Group) -> bool:
     """Tell whether a version has edits of the user's that never came back, because its step was planned instead."""
-    if step is None or not left.is_waiting or _is_unfit(step):
+    if left is None or not left.is_waiting or _is_unfit(step):
         return False
     with version_contents.opened(left) as kept:
         return version_fit.has_edits(step, kept)

@@ -137,6 +137,7 @@ _Object = group(
             type=bpy.types.Action,
             **OVERRIDABLE,
         ),
+        "restorations": IntProperty(description="How often its takes have been put back", **OVERRIDABLE),
         "bones": PointerProperty(type=_BoneMap, **OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **OVERRIDABLE),
         "move": PointerProperty(type=move_properties.OfObject, **OVERRIDABLE),

@@ -106,6 +106,7 @@ def test_a_version_of_the_shot_brings_back_lists_keys_props_and_edits(figure, tm
     assert not can.animation_data and not can.constraints and bpy.context.scene.waypose.shot.seed == 0
     name, can.name = can.name, "Renamed"
     figure = reopen(tmp_path / "shot.blend")
+    figure.data.bones["head"].name = "Head"
     api.switch_version("Fetch")
     (can := bpy.data.objects["Renamed"]).name = name
     assert_plays(fetch)
@@ -161,8 +162,10 @@ def test_a_version_of_a_step_shows_its_keys_where_they_fit(waiting):
     assert "Plan Shot" in api.switch_version("Left", **STEP).messages[0]
     assert states() == ["planned", "out_of_date", "out_of_date"] and api.steps(waiting)[1] == first[1][1][0]
     np.testing.assert_allclose(played()[0], moved[0], atol=1e-6)
+    api.switch_version("Left", **STEP)
     api.switch_version("Right", **STEP)
     assert_plays(moved)
+    assert names(**STEP) == ["Left", "Right*"]
     api.change_step(waiting, 1, seconds=0.5)
     api.switch_version("Left", **STEP)
     assert_plays(first)  # with its edit, although it could not be shown in between
@@ -180,6 +183,10 @@ def test_a_version_of_a_step_undoes_no_work_in_other_steps(waiting):
     api.switch_version("Nod", **STEP)
     assert states()[1] == "out_of_date"
     np.testing.assert_allclose(played()[0], edited[0], atol=1e-6)
+    api.plan_shot()
+    assert api.switch_version("Nod", **STEP).messages == () and states() == ["planned"] * 3
+    assert "'Version 3'" in api.switch_version("Plain", **STEP).messages[-1]  # so that the nod is not written over
+    api.plan_shot()
     api.change_step(waiting, 3, locked=True)
     assert "locked" in str(judge.refusal(api.switch_version, "Plain", **STEP))
 
@@ -244,6 +251,18 @@ def test_the_operators_and_undo(waiting):
     assert_plays(second)
     ops.switch_version(version="A")
     assert_plays(first)
+
+
+def test_undo_never_leaves_an_object_with_a_freed_take(figure):
+    """A take often gets the address of the one that it replaces, which undo must not take for no change."""
+    api.wait(figure, 0.2)
+    api.keep_version("A"), api.keep_version("B")
+    for _ in range(8):
+        bpy.ops.ed.undo_push()
+        api.switch_version("A"), api.switch_version("B")
+        bpy.ops.ed.undo_push()
+        bpy.ops.ed.undo()
+        assert bpy.data.objects["Mannequin"].animation_data.action == bpy.data.actions["Mannequin Take"]
 
 
 def test_bad_input_is_refused(waiting):
