@@ -257,10 +257,10 @@ def test_undo_never_leaves_an_object_with_a_freed_take(figure):
     """A take often gets the address of the one that it replaces, which undo must not take for no change."""
     api.wait(figure, 0.2)
     api.keep_version("A"), api.keep_version("B")
+    bpy.ops.ed.undo_push()
     for _ in range(8):
-        bpy.ops.ed.undo_push()
-        api.switch_version("A"), api.switch_version("B")
-        bpy.ops.ed.undo_push()
+        for name in "ABA":
+            bpy.ops.waypose.switch_version("EXEC_DEFAULT", True, version=name)
         bpy.ops.ed.undo()
         assert bpy.data.objects["Mannequin"].animation_data.action == bpy.data.actions["Mannequin Take"]
 
