@@ -29,6 +29,7 @@ from .shot.prepared import (
     simplify,
     update_walk,
 )
+from .shot.versions import keep_version, remove_version, switch_version
 from .skills.build_roadmap import build_roadmap
 from .skills.check import check, check_with_balance, dynamics
 from .skills.clearance import clearance
@@ -50,6 +51,7 @@ __all__ = [
     "dynamics",
     "export_tracks",
     "flock",
+    "keep_version",
     "lock_agent",
     "mark_body_part",
     "model",
@@ -64,12 +66,14 @@ __all__ = [
     "poses_around",
     "push_to_nla",
     "remove_agent",
+    "remove_version",
     "repair",
     "reroute_agent",
     "reset_body_parts",
     "shot",
     "simplify",
     "soft_share",
+    "switch_version",
     "update_crowd",
     "update_walk",
     "view",

@@ -78,7 +78,9 @@ def curves_of(obj: Object) -> list[FCurve]:
     """Return the user's curves of an object: those that play outside takes, and those that its takes have replaced."""
     strips = curves.playing_strips(obj)
     takes = [take for take in (records.active(obj), *(s.action for s in strips)) if take and records.is_take(take)]
-    found = [] if records.active(obj) else list(curves.active_curves(obj))
+    if lifted := records.liftable(obj):  # layers above the take are not planned on
+        strips = strips[: strips.index(lifted[1]) + 1]
+    found = [] if records.active(obj) or lifted else list(curves.active_curves(obj))
     for take in takes:
         original = take.get(records.ORIGINAL)
         bag = original and curves.bag_of(original, original.slots.get(records.record_of(take).slot))

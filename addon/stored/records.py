@@ -28,6 +28,7 @@ DIGEST = "waypose_digest"  # a checksum of the keys on each frame, which shows w
 WRITTEN = "waypose_written"  # a copy of the keys as Waypose left them, against which the user's changes are measured
 LAID = "waypose_laid"  # the polish that is laid on each step
 PASSAGE = "waypose_passage_"  # followed by a passage's number: the action that has that passage's keys
+SHELVED = "waypose_shelved"  # only on a copy that a kept version has put away: the name of what it is a copy of
 
 OBJECT = ""  # stands for the object itself where a bone's name is expected
 
