@@ -785,7 +785,8 @@ def simplify(
 ) -> Take:
     """Replace the planned keys by a few Bézier keys that are easy to edit, and verify the motion again.
 
-    No joint strays further than `tolerance` metres, arrivals stay exact, and the feet stay still.
+    The keys lie on contacts, passing poses, extremes and grasps, with breakdowns where a curve needs them. No joint
+    strays further than `tolerance` metres, arrivals stay exact, the feet stay still, and props stay in the hands.
     """
     options = edits.Simplify(tolerance=tolerance, obstacles=obstacles, exclude=exclude)
     return jobs.run(loader.requests.simplify(character, options))

@@ -19,9 +19,14 @@ from .timeline import read
 CONSTANT = 0
 LINEAR = 1
 BEZIER = 2
-# and for the type of a handle.
+# for the type of a handle,
 FREE = 0
+ALIGNED = 3
 AUTO_CLAMPED = 4
+# and for the type of a key.
+KEYFRAME = 0
+EXTREME = 1
+BREAKDOWN = 2
 
 # The columns of a key table.
 FRAME = 0
@@ -29,7 +34,9 @@ VALUE = 1
 LEFT = slice(2, 4)  # the frame and the value of the left handle
 RIGHT = slice(4, 6)
 INTERPOLATION = 6
+KEY_TYPE = 7
 HANDLE_TYPES = slice(8, 10)
+EASING = slice(10, 14)  # the easing, and the settings of the dynamic effects
 TIMES = [0, 2, 4]  # the frames of the key and of its handles
 HEIGHTS = [1, 3, 5]  # the values of the key and of its handles
 

@@ -144,5 +144,9 @@ def bases(item: Object | PoseBone, playing: LiveCurves, frames: Floats) -> Float
     mode = item.rotation_mode
     location = channel_values(item, "location", playing, frames)
     rotation = channel_values(item, rotation_property(mode), playing, frames)
-    scale = channel_values(item, "scale", playing, frames)
+    return bases_of(mode, location, rotation, channel_values(item, "scale", playing, frames))
+
+
+def bases_of(mode: str, location: Floats, rotation: Floats, scale: Floats) -> Floats:
+    """Return the (keys, 4, 4) basis matrices for some channel values."""
     return rotations.to_4x4(rotations.frame(to_matrices(mode, rotation) * scale[:, None], location))

@@ -1,0 +1,98 @@
+"""Split motion that has been keyed into stages, each of which can be verified again in one captured scene."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from bpy.types import Object
+
+from ...planners.arrays import Floats, runs
+from ...planners.body.skeleton import Skeleton
+from ...planners.body.stance import FEET
+from ...planners.errors import PlanError
+from ...planners.geometry.rotations import length
+from ...planners.locomotion.synthesis import verify_keyed_walk
+from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
+from ...planners.motion.key_poses import planted_steps
+from ...planners.progress import Progress
+from .. import jobs
+from ..animation import timeline
+from ..scene import skins
+from ..scene.capture import capture
+from ..scene.obstacles import ObstacleSelection
+from ..stored import holds, records
+from ..stored.motion_records import MotionRecord
+
+TRAVELLING = (records.WALK, records.CLIP, records.CARRY_TOGETHER)  # the kinds of motion that take steps
+STEP = 0.3  # metres in an adult that a foot must travel for any other motion to be verified as a walk (tuned)
+ADVICE = "Plan that motion again, or repair it."
+
+
+@dataclass(eq=False)
+class Stage:
+    """Some frames of one motion, over which the character holds the same props."""
+
+    scene: PlanningScene
+    first: int  # frames from the start of the first motion
+    last: int
+    takes_steps: bool
+    is_verified: bool = False
+
+    @property
+    def moments(self) -> slice:
+        """Its part of an array that has a row for each frame, and one between two frames."""
+        return slice(2 * self.first, 2 * self.last + 1)
+
+    def collision(self, planned: Floats, played: Floats, _: Progress) -> PlanError | None:
+        """Return the refusal for a collision that (moments, joints, 3, 4) frames have in this stage, or None."""
+        verify = verify_keyed_walk if self.takes_steps else verify_as_played
+        try:
+            verify(self.scene, planned[self.moments], played[self.moments], ADVICE)
+        except PlanError as refusal:
+            return refusal
+        return None
+
+
+def events_of(motions: list[MotionRecord]) -> list[int]:
+    """Return the frames on which some motions start, end, grasp and release, in order."""
+    return sorted({frame for m in motions for frame in (m.start, m.end, m.until, *m.events.values())})
+
+
+def stages_of(
+    armature: Object, selection: ObstacleSelection, motions: list[MotionRecord], skeleton: Skeleton, planned: Floats
+) -> jobs.Request[list[Stage]]:
+    """Capture the stages of motions that follow each other, and whose (moments, joints, 3, 4) frames are `planned`."""
+    start, bounds, stages = motions[0].start, {*events_of(motions)}, []
+    stands = planted_steps(skeleton, planned[::2], timeline.interval()).all(axis=1)
+    # A team's motion has walks as well as the lifting and the setting down, for which it stands.
+    handling = [frame for m in motions if m.kind == records.CARRY_TOGETHER for frame in m.events.values()]
+    for first, last in ((start + first, start + last + 1) for first, last in runs(stands)):
+        bounds |= {first, last} if any(first <= frame <= last for frame in handling) else set()
+    for first, last in pairwise(sorted(bounds)):
+        own = planned[2 * (first - start) : 2 * (last - start) + 1]
+        is_walk = any(m.kind in TRAVELLING and m.start <= first < m.end for m in motions)
+        is_walk &= not stands[first - start : last - start].all()
+        takes_steps = is_walk or bool(length(np.ptp(own[..., 3][:, FEET], axis=0)).max() > STEP * skeleton.size)
+        ends = [hold for hold in holds.of(armature) if hold.grasp == last or hold.release == first]
+        touched = {part for hold in ends for part in hold.parts}
+        among_team = replace(selection, excluded={*selection.excluded, *_partners(armature, first)})
+        # In a walk, fingers that close on a prop would count as hitting it. Their drift limits then keep them right.
+        for excluded in (set(), touched):
+            with timeline.visiting(first, armature, anew=True):
+                among = replace(among_team, excluded={*among_team.excluded, *excluded})
+                captured = capture(armature, among, last - first, own)
+            scene = yield captured.planning_scene
+            stage = Stage(replace(scene, interval=scene.interval / 2), first - start, last - start, takes_steps)
+            if excluded == touched or not (yield partial(stage.collision, planned, planned)):
+                break
+        stages.append(stage)
+    return stages
+
+
+def _partners(armature: Object, frame: int) -> list[Object]:
+    """Return the parts of the others who carry a prop with a character on a frame. Their hands are on that prop."""
+    others = [other for hold in holds.at(armature, frame) for other in holds.by_others(armature, hold.prop)]
+    return [
+        part for other in others if other.grasp <= frame < other.release for part in skins.attachments(other.character)
+    ]
