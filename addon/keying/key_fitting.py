@@ -194,7 +194,7 @@ def _lever_arm(group: CurveGroup, keyed_bones: KeyedBones) -> float:
 
 def _holds(values: Floats) -> Bools:
     """Tell for each step between (frames, curves) values whether all the curves stand still, and not just briefly."""
-    is_held = held_steps(values).all(axis=1)
+    is_held = np.asarray(held_steps(values).all(axis=1))
     for first, last in list(runs(is_held)):
         is_held[first : last + 1] = (last + 1 - first) * timeline.interval() >= SHORTEST_HOLD
     return is_held

@@ -64,7 +64,7 @@ def stages_of(
 ) -> jobs.Request[list[Stage]]:
     """Capture the stages of motions that follow each other, and whose (moments, joints, 3, 4) frames are `planned`."""
     start, bounds, stages = motions[0].start, {*events_of(motions)}, []
-    stands = planted_steps(skeleton, planned[::2], timeline.interval()).all(axis=1)
+    stands = np.logical_and(*planted_steps(skeleton, planned[::2], timeline.interval()).T)
     # A team's motion has walks as well as the lifting and the setting down, for which it stands.
     handling = [frame for m in motions if m.kind == records.CARRY_TOGETHER for frame in m.events.values()]
     for first, last in ((start + first, start + last + 1) for first, last in runs(stands)):

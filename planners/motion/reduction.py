@@ -133,7 +133,8 @@ def _cheapest_knots(
 ) -> Ints:
     """Return the fewest of some frames with which all bundles fit, and which include the required ones."""
     count, required_before = len(candidates), np.cumsum(required[candidates])
-    costs, starts = [], np.arange(count - 1)  # row k has the cost of the piece that skips k candidates, by its end
+    costs: list[Floats] = []  # row k has the cost of the piece that skips k candidates, by its end
+    starts = np.arange(count - 1)
     while len(starts):
         ends = starts + len(costs) + 1
         shares, is_broken = np.zeros(len(starts)), np.zeros(len(starts), bool)

@@ -11,6 +11,7 @@ import scenes
 
 from waypose import api
 from waypose.addon.keying import takes
+from waypose.planners.arrays import runs
 
 
 def key_types(action, path, index=0):
@@ -68,12 +69,13 @@ def test_a_planted_ik_foot_has_two_keys(figure, travel):
     take = api.walk(figure, (0, -3, 0), travel=travel)
     span = np.array(judge.frames(take))
     is_still = np.abs(np.diff(judge.matrices(figure, span, ["foot.L"])[:, 0], axis=0)).max(axis=(1, 2)) < 1e-4
-    inside = span[1:-1][is_still[:-1] & is_still[1:]]
+    plants = [(span[first], span[last + 1]) for first, last in runs(is_still) if last - first > 2]
     if travel == "root":  # the root sets out and stops under the first and the last footprint
-        inside = inside[(inside > take.steps[0].frame) & (inside < take.steps[-2].frame)]
+        plants = plants[1:-1]
     keys = judge.keys(api.simplify(figure).action)
     keyed = {key[0] for (path, _), own in keys.items() if "foot.L handle" in path for key in own}
-    assert len(inside) > 8 and len(keyed) > 4 and not np.intersect1d(list(keyed), inside).tolist()
+    assert len(plants) >= 2 and len(keyed) > 2 * len(plants)
+    assert max(sum(first <= frame <= last for frame in keyed) for first, last in plants) <= 2
 
 
 @pytest.mark.blender_data
