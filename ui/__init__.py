@@ -3,7 +3,7 @@
 import bpy
 
 from ..addon import notes
-from ..addon.shot import watching
+from ..addon.shot import moved_props, watching
 from . import menus, overlay, panels
 
 CLASSES = (*panels.CLASSES, menus.VIEW3D_MT_waypose)
@@ -22,10 +22,12 @@ def register() -> None:
     for draw, stage in ((overlay.draw, "POST_VIEW"), (overlay.draw_numbers, "POST_PIXEL")):
         _handlers.append(bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", stage))
     watching.register()
+    moved_props.register()
 
 
 def unregister() -> None:
     """Undo `register`."""
+    moved_props.unregister()
     watching.unregister()
     while _handlers:
         bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")

@@ -5,13 +5,13 @@ That is many times faster than taking Blender to each frame. A rig is *plain* if
 
 import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Object, PoseBone
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
 from . import curves, transforms
 from .movers import AnimationDetector, is_animated
-from .timeline import matrices
+from .timeline import has_frame_handlers, matrices
 
 
 def is_plain(armature: Object) -> bool:
@@ -30,7 +30,7 @@ def is_plain(armature: Object) -> bool:
         data.pose_position == "POSE"
         and armature.mode != "EDIT"
         and render.frame_map_old == render.frame_map_new
-        and not (is_animated(data) or bpy.app.handlers.frame_change_pre or bpy.app.handlers.frame_change_post)
+        and not (is_animated(data) or has_frame_handlers())
         and not any(bone.constraints for bone in armature.pose.bones)
         and all(b.use_inherit_rotation and b.use_local_location and b.inherit_scale == "FULL" for b in data.bones)
         and AnimationDetector().is_simply_placed(armature)
@@ -43,6 +43,24 @@ def rest_of(armature: Object) -> Floats:
     return matrices(armature.data.bones, "matrix_local")[[order[bone.name] for bone in armature.pose.bones]]
 
 
+def pose_of(armature: Object, name: str, frames: Floats) -> Floats:
+    """Return the (frames, 4, 4) pose matrices of one bone of a plain rig, in the armature's space."""
+    playing, bone = transforms.live_curves(armature), armature.pose.bones[name]
+    found = np.eye(4)[None]
+    for own in (*bone.parent_recursive[::-1], bone):
+        rest = np.array(own.bone.matrix_local, float)
+        found = found @ rest @ _bases(own, playing, frames) @ rotations.affine_inverse(rest)
+    return found @ rest
+
+
+def _bases(bone: PoseBone, playing: transforms.LiveCurves, frames: Floats) -> Floats:
+    """Return a bone's (frames, 4, 4) basis matrices as they take effect, which is without a move if it is connected."""
+    bases = transforms.bases(bone, playing, frames)
+    if bone.bone.use_connect:
+        bases[:, :3, 3] = 0
+    return bases
+
+
 def poses(armature: Object, frames: Floats) -> Floats:
     """Return the (frames, bones, 4, 4) pose matrices of a plain rig, in the armature's space."""
     playing = transforms.live_curves(armature)
@@ -51,9 +69,7 @@ def poses(armature: Object, frames: Floats) -> Floats:
     index = {bone.name: i for i, bone in enumerate(bones)}
     found = np.empty((len(bones), len(frames), 4, 4))
     for i, bone in enumerate(bones):
-        basis = transforms.bases(bone, playing, frames)
-        if bone.bone.use_connect:
-            basis[:, :3, 3] = 0
+        basis = _bases(bone, playing, frames)
         if bone.parent:
             parent = index[bone.parent.name]
             found[i] = found[parent] @ (rotations.affine_inverse(rest[parent]) @ rest[i] @ basis)

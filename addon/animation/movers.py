@@ -1,7 +1,8 @@
 """Tell which objects may change with time, and compute where simply keyed ones will be.
 
 An object is *simply placed* if only plain keys on it and on its parents move it, so that its path can be computed
-without going to each frame. It is *simply keyed* if it also keeps its shape and its visibility.
+without playing it. It is *simply keyed* if it also keeps its shape and its visibility. Either may have grip
+constraints, whose moves are computed from the hands.
 """
 
 from functools import cache
@@ -12,7 +13,8 @@ import numpy as np
 from bpy.types import ID, Constraint, Modifier, Object
 
 from ...planners.arrays import Floats
-from . import curves, transforms
+from ..stored import grips
+from . import curves, gripping, transforms
 from .timeline import TRANSFORM
 
 # The modifiers and the geometry nodes whose result depends on the frame, even without keys.
@@ -88,7 +90,7 @@ class AnimationDetector:
         has_deltas = any((*obj.delta_location[:], *obj.delta_rotation_euler[:], *obj.delta_rotation_quaternion[1:]))
         has_deltas |= obj.delta_scale[:] != (1, 1, 1)
         has_deltas |= any(curve.data_path.startswith("delta_") for curve in curves.active_curves(obj))
-        if is_blended or has_deltas or obj.constraints or obj.rigid_body:
+        if is_blended or has_deltas or grips.other_constraints(obj) or obj.rigid_body:
             return False
         return obj.parent is None or (_simply_parented(obj) and self.is_simply_placed(obj.parent))
 
@@ -97,7 +99,7 @@ class AnimationDetector:
         animation = obj.animation_data
         if animation and (animation.drivers or curves.playing_strips(obj)):
             return False
-        if any(curve.data_path not in TRANSFORM for curve in curves.active_curves(obj)):
+        if any(c.data_path not in TRANSFORM and not grips.is_influence(c.data_path) for c in curves.active_curves(obj)):
             return False
         if any(self._targets_of(obj, modifier) for modifier in obj.modifiers):
             return False
@@ -106,16 +108,31 @@ class AnimationDetector:
     def last_frame(self, obj: Object) -> float:
         """Return the frame after which a simply placed object stands still. It is minus infinity if it has no keys."""
         own = (curves.last_frame(curve) for curve in curves.active_curves(obj) if curves.is_live(curve))
-        return max([*own, self.last_frame(obj.parent) if obj.parent else -np.inf])
+        leaders = filter(None, (obj.parent, *gripping.last_holders(obj)))
+        return max([*own, *map(self.last_frame, leaders)], default=-np.inf)
 
     def path_of(self, obj: Object, frames: Floats) -> Floats:
         """Return the (frames, 4, 4) world matrices of a simply placed object."""
         if not self.may_be_moved(obj):
             return np.tile(np.array(obj.matrix_world, float), (len(frames), 1, 1))
         own = transforms.bases(obj, transforms.live_curves(obj), frames)
-        if not obj.parent:
-            return own
-        return self.path_of(obj.parent, frames) @ np.array(obj.matrix_parent_inverse, float) @ own
+        if obj.parent:
+            own = self.path_of(obj.parent, frames) @ np.array(obj.matrix_parent_inverse, float) @ own
+        return gripping.applied(obj, own, frames)
+
+    def depends_on(self, obj: Object, others: list[Object]) -> bool:
+        """Tell whether an object follows any of some others, through any chain of parents, constraints and drivers."""
+        reached = [obj]
+        for own in reached:  # the list grows, so this is a breadth-first search
+            owners = (own, *(own.pose.bones if own.pose else ()))
+            parts = [*own.modifiers, *(constraint for owner in owners for constraint in owner.constraints)]
+            drivers = own.animation_data.drivers if own.animation_data else ()
+            used = [
+                target.id for curve in drivers for variable in curve.driver.variables for target in variable.targets
+            ]
+            used += [own.parent, *(other for part in parts for other in self._targets_of(own, part))]
+            reached += [other for other in dict.fromkeys(used) if isinstance(other, Object) and other not in reached]
+        return any(other in reached for other in others)
 
     def _parent_may_change(self, data: ID) -> bool:
         return isinstance(data, Object) and data.parent is not None and self.may_change(data.parent)
@@ -131,7 +148,10 @@ class AnimationDetector:
             return False
         obj = data
         bones = obj.pose.bones if obj.pose else ()
-        constraints = [*obj.constraints, *(constraint for bone in bones for constraint in bone.constraints)]
+        constraints = [
+            *grips.other_constraints(obj),
+            *(constraint for bone in bones for constraint in bone.constraints),
+        ]
         used = [other for part in (*obj.modifiers, *constraints) for other in self._targets_of(obj, part)]
         used += [obj.instance_collection] if obj.instance_collection else []
         used += obj.children if obj.instance_type in ("VERTS", "FACES") else []

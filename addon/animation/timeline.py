@@ -64,6 +64,13 @@ def refresh(frame: float, scene: Scene | None = None) -> None:
     (scene or bpy.context.scene).frame_set(int(frame // 1), subframe=frame % 1)
 
 
+def has_frame_handlers() -> bool:
+    """Tell whether a script or another add-on runs on each change of frame, and so may move anything."""
+    package = __name__.removesuffix("animation.timeline")
+    handlers = (*bpy.app.handlers.frame_change_pre, *bpy.app.handlers.frame_change_post)
+    return any(not str(getattr(handler, "__module__", "")).startswith(package) for handler in handlers)
+
+
 def _record_text(obj: Object) -> str | None:
     """Return the stored record of an object's take, by which a change of that take shows. It is None without one."""
     try:

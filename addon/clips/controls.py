@@ -75,7 +75,7 @@ class _ControlReader:
             (number, self._settings(constraint, animated))
             for number, owner in enumerate((obj, *(obj.pose.bones if obj.pose else ())))
             for constraint in owner.constraints
-            if constraint.name != holds.CARRIER
+            if not holds.is_ours(constraint)
         ]
         drivers = [(self._keys([curve]), self._driver(curve.driver, animated)) for curve in _drivers(obj)]
         return checksum(constraints, drivers, self._value(obj.parent))

@@ -12,7 +12,7 @@ from bpy.types import Action, Object
 from ..animation import curves, timeline
 from ..stored import holds, records
 from ..stored.properties import has_custom
-from . import object_takes, takes
+from . import grip_constraints, object_takes, takes
 from .transaction import transaction
 
 
@@ -94,6 +94,8 @@ def _restore(
                 _reassign(obj, own)
             if carrier and of_carrier:
                 _reassign(carrier, of_carrier)
+    for obj in (own for prop in holds.handled() for own in holds.keyed(prop)):
+        grip_constraints.match(obj)
     made = [action for action in bpy.data.actions if action.session_uid not in actions and action not in copies]
     bpy.data.batch_remove([action for action in made if action.users <= action.use_fake_user])
     timeline.refresh(snapshot.frame[0])

@@ -6,7 +6,7 @@ constraint.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from bpy.types import ActionChannelbag, Object
@@ -17,7 +17,7 @@ from ..animation import curves, timeline, transforms
 from ..animation.movers import AnimationDetector
 from ..scene import obstacles, playback
 from ..scene.rig import evaluated
-from ..stored import holds, records
+from ..stored import grips, holds, records
 from . import object_takes, takes
 from .keys import KeyTrack
 from .splice import Splice
@@ -40,11 +40,13 @@ class ObjectKeying:
     resumes: bool  # whether the keys after the move are kept
     taken_over: int  # the frame from which a rigid body simulation no longer moves the object
     only_location: bool = False  # whether only the location is keyed, because constraints aim the object
+    jumps_at_end: bool = False  # whether the last move is made at once, and not in the course of the frame before it
 
-    def write(self, obj: Object, moves: Floats) -> None:
+    def write(self, obj: Object, moves: Floats) -> Object:
         """Key an object for (moments, 4, 4) moves in the world, from where it is on the first frame.
 
-        There are `SUBFRAMES` moments to a frame. The scene is left on another frame.
+        There are `SUBFRAMES` moments to a frame. Return the object that got the keys, which may be its carrier. The
+        scene is left on another frame.
         """
         first, last, changes = self.first, self.first + (len(moves) - 1) // SUBFRAMES, self.changes
         moments = np.linspace(first, last, len(moves))
@@ -64,18 +66,36 @@ class ObjectKeying:
         timeline.refresh(first)
         tracks = _tracks(mover, moments, bases, points, tolerance)
         tracks = tracks[:1] if self.only_location else tracks
+        tracks = [_without_last_subframes(track) for track in tracks] if self.jumps_at_end else tracks
         for keyed in dict.fromkeys([mover, obj] if _is_simulated(obj) else [mover]):
             splice = Splice(self.open_take(keyed), first, last, self.resumes)
             changes.rollback.callback(splice.undo)
             if _is_simulated(keyed):
                 _take_from_simulation(obj, splice, tracks if mover == obj else [], self.taken_over)
             splice.apply(tracks if keyed == mover else [])
+            if self.jumps_at_end and keyed == mover:
+                _hold_before(splice, tracks)
             take = records.take_of(keyed)
             record = records.record_of(take)
             if not self.resumes:
                 record.displace_own_keys(first)
             takes.save_written(take, record)
             take.update_tag()
+        return mover
+
+
+def _without_last_subframes(track: KeyTrack) -> KeyTrack:
+    """Return a track without the keys between its last two frames."""
+    is_kept = (track.frames <= track.frames[-1] - 1) | (track.frames == track.frames[-1])
+    return replace(track, frames=track.frames[is_kept], values=track.values[is_kept])
+
+
+def _hold_before(splice: Splice, tracks: list[KeyTrack]) -> None:
+    """Have the curves of some tracks, which a splice has written, keep their values until their last keys."""
+    for channel in (channel for track in tracks for channel in track.channels):
+        curve = splice.bag.fcurves.find(channel.path, index=channel.index)
+        if curve and len(curve.keyframe_points) > 1 and curve.range()[1] == splice.end:
+            curve.keyframe_points[-2].interpolation = "CONSTANT"
 
 
 def _world(obj: Object) -> Floats:
@@ -126,7 +146,7 @@ def _parent_space(obj: Object, moments: Floats, may_be_constrained: bool) -> Flo
     if (
         is_mixed
         or has_deltas
-        or (obj.constraints and not may_be_constrained)
+        or (grips.other_constraints(obj) and not may_be_constrained)
         or (obj.parent and (obj.parent_type != "OBJECT" or obj.parent.type == "CURVE"))
     ):
         return None

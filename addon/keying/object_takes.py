@@ -10,7 +10,7 @@ from ..animation import curves
 from ..stored import holds, records
 from ..stored.holds import Hold
 from ..stored.motion_records import MotionRecord
-from . import realigning, takes
+from . import grip_constraints, realigning, takes
 from .transaction import Transaction, transaction
 
 KINEMATIC = "rigid_body.kinematic"  # the data path of a rigid body's Animated switch
@@ -64,6 +64,7 @@ def forget(dropped: list[Hold], changes: Transaction, for_good: bool = False) ->
     for hold in dropped[::-1]:
         if other := next((o for o in holds.by_others(hold.character, hold.prop) if o.grasp >= hold.grasp), None):
             messages.append(f"'{hold.prop.name}' keeps its keys, because '{other.character.name}' handles it too.")
+            grip_constraints.remove(hold.prop, hold.token, changes)
             continue
         if any(m.kind == records.MOVE and m.start >= hold.grasp for m in records.motions(hold.prop)):
             messages.append(f"The later moves of '{hold.prop.name}' have gone too, since they began where it was put.")
@@ -75,6 +76,7 @@ def forget(dropped: list[Hold], changes: Transaction, for_good: bool = False) ->
             ]
             record.resumed = None
             records.save(take, record)
+            grip_constraints.match(obj, changes)
             for curve in curves.active_curves(obj):
                 keys = curves.read_keys(curve)
                 if curve.data_path in takes.TRANSFORM and (kept := keys[:, curves.FRAME] <= hold.grasp).any():
@@ -124,6 +126,7 @@ def drop(prop: Object) -> list[str]:
         ours = next((curve for curve in curves.active_curves(obj) if curve.data_path == KINEMATIC), None)
         was_kinematic = ours is not None and bool(ours.evaluate(ours.range()[0]))
         messages += takes.drop(obj)
+        grip_constraints.match(obj)
         if ours and obj.rigid_body:
             obj.rigid_body.kinematic = was_kinematic
     if empty:

@@ -8,18 +8,21 @@ from ..animation import curves
 from ..animation.curves import FRAME
 from ..scene import cargo
 from ..scene.authored import displacement
-from ..stored import footprints, holds, records
+from ..stored import footprints, grips, holds, records
 from ..stored.motion_records import MotionRecord
-from . import edits, object_takes, realigning, takes
+from . import edits, grip_constraints, object_takes, realigning, takes
 from .transaction import transaction
 
 EDITED = "You had keyed in the take, and part of it is planned anew. It is kept as it was in the action '{}'."
 
 
-def adopt_displacements(objects: list[Object]) -> None:
-    """Record where the user has put some keyed objects by hand, so that they stay there once our keys have gone."""
+def adopt_displacements(objects: list[Object], frame: float | None = None) -> None:
+    """Record where the user has put some keyed objects by hand, so that they stay there once our keys have gone.
+
+    `frame` is that on which their keys last played, if that is not the current one.
+    """
     for obj in objects:
-        if changed := displacement(obj):
+        if changed := displacement(obj, frame):
             record = records.record_of(records.take_of(obj))
             record.pose[records.OBJECT] |= changed
             records.save(records.take_of(obj), record)
@@ -61,10 +64,13 @@ def rewind(ends: dict[Object, int], for_good: bool = False) -> list[str]:
         later = object_takes.forget(dropped, changes, for_good)
     for hold in (hold for hold in before if hold.token in now and hold.release > ends[hold.character]):
         for obj in holds.keyed(hold.prop):
-            _trim([c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character])
+            own = curves.active_curves(obj)
+            moving = [c for c in own if c.data_path in takes.TRANSFORM or grips.is_influence(c.data_path)]
+            _trim(moving, ends[hold.character])
             record = records.record_of(take := records.take_of(obj))
             record.displace_own_keys(ends[hold.character])
             takes.save_written(take, record)
+            take.update_tag()
     bpy.context.view_layer.update()
     return messages + later
 
@@ -83,6 +89,8 @@ def _cut(performer: Object, end: int) -> list[str]:
             motion.until = min(motion.until, max(end, motion.end))
             if motion.kind in records.PATCHES:
                 motion.end = motion.until = min(motion.end, end)
+        records.save(take, record)
+        grip_constraints.match(performer, changes)
         takes.save_written(take, record)
         take.update_tag()
     return [EDITED.format(kept.name)] if kept else []

@@ -62,6 +62,8 @@ def write(
             record.add(_with_course(replace(motion, until=until), poses, start), poses.keeps_later)
         record.horizon = splice.horizon or record.horizon
         takes.save_written(take, record)
+        if played is None and poses.keyed_bones.rig.humanoid.skeleton.stiff_joints:
+            played = stretch.poses.frames
         messages += _key_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
     return ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
@@ -105,10 +107,19 @@ def patch(
 
 
 def key_grasped_prop(
-    armature: Object, rig: Rig, start: int, frames: Floats, motion: MotionRecord, changes: Transaction
+    armature: Object,
+    rig: Rig,
+    start: int,
+    frames: Floats,
+    motion: MotionRecord,
+    changes: Transaction,
+    played: Floats | None = None,
 ) -> None:
-    """Key the prop that a patch's motion grasps, for (keys, joints, 3, 4) frames from the frame `start` on."""
-    _follow(_grasped(armature, motion), rig, start, frames, False, changes)
+    """Key the prop that a patch's motion grasps, for (keys, joints, 3, 4) frames from the frame `start` on.
+
+    `played` is as in `prop_keys.follow`.
+    """
+    _follow(_grasped(armature, motion), rig, start, frames, False, changes, played)
 
 
 def _written(
@@ -210,8 +221,9 @@ def _key_props(
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
             is_as_planned = len(hold.sides) > 1 or poses.keyed_bones.rig.humanoid.skeleton.stiff_joints
-            frames = poses.frames if played is None or is_as_planned else played
-            _follow(hold, poses.keyed_bones.rig, start, poses.with_object_travel(frames), poses.keeps_later, changes)
+            frames = poses.with_object_travel(poses.frames if played is None or is_as_planned else played)
+            astray = poses.with_object_travel(played) if played is not None and is_as_planned else None
+            _follow(hold, poses.keyed_bones.rig, start, frames, poses.keeps_later, changes, astray)
     return messages
 
 
@@ -223,7 +235,15 @@ def _grasped(armature: Object, motion: MotionRecord) -> holds.Hold:
     return holds.Hold(armature, prop, grasp.token, grasp.frame, release, grasp)
 
 
-def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later: bool, changes: Transaction) -> None:
+def _follow(
+    hold: holds.Hold,
+    rig: Rig,
+    start: int,
+    frames: Floats,
+    keeps_later: bool,
+    changes: Transaction,
+    played: Floats | None = None,
+) -> None:
     """Key a hold's prop. Refuses to if another character picks it up later from where it is now put down."""
     for other in holds.by_others(hold.character, hold.prop):
         if other.grasp > hold.grasp and not keeps_later:
@@ -231,7 +251,7 @@ def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later:
                 f"'{other.character.name}' picks '{hold.prop.name}' up on frame {other.grasp}, from where it is "
                 "now put down. Clear that character's motion first."
             )
-    prop_keys.follow(hold, rig, start, frames, keeps_later, changes)
+    prop_keys.follow(hold, rig, start, frames, keeps_later, changes, played)
 
 
 def make_room_in_nla(

@@ -12,33 +12,62 @@ from bpy.types import FCurve, Object
 from mathutils import Euler, Matrix, Quaternion
 
 from ...planners.arrays import Floats
-from ..animation import curves, timeline
+from ...planners.geometry import rotations
+from ..animation import curves, timeline, transforms
 from ..animation.timeline import TRANSFORM
 from ..stored import holds, keyed_steps, records
 from ..stored.motion_records import Rows
 
 DISPLACED = 1e-4  # in the channel's unit: a value that is further than this from its curve was changed by hand (tuned)
+STALE = 1e-7  # in the channel's unit: a value this near to one of its keys is left over from another frame
+TAKEN_BACK = 0.5  # metres from which a move of a prop toward its start is no nudge, but chooses a new start (tuned)
 
 
-def displacement(obj: Object) -> dict[str, list[float]]:
-    """Return the transform properties that the user has changed by hand and not keyed, with their values.
+def displacement(obj: Object, frame: float | None = None) -> dict[str, list[float]]:
+    """Return the transform properties that the user has changed by hand and not keyed, with their values at the start.
 
-    That is only told for an object whose take moves it, on a frame on which that motion has not yet begun.
+    That is only told for an object whose take moves it. Once its motion has begun, it is only told for a prop that is
+    picked up, whose start changes by as much as it has been changed now. `frame` is that on which its keys last
+    played, if that is not the current one.
     """
-    scene = bpy.context.scene
+    frame = bpy.context.scene.frame_current_final if frame is None else frame
     take = records.active(obj)
     record = records.record_of(take) if take else None
-    if not record or records.OBJECT not in record.pose or not record.motions:
+    if not record or records.OBJECT not in record.pose or not record.motions or holds.carrier_of(obj):
         return {}
-    if scene.frame_current_final > record.motions[0].start or holds.carrier_of(obj):
+    own = [curve for curve in curves.active_curves(obj) if curve.data_path in TRANSFORM and curves.is_live(curve)]
+    changed = [c for c in own if abs(c.evaluate(frame) - getattr(obj, c.data_path)[c.array_index]) > DISPLACED]
+    if frame <= (start := record.motions[0].start):
+        return {curve.data_path: list(getattr(obj, curve.data_path)) for curve in changed}
+    if all(motion.token is None for motion in record.motions):
         return {}
-    own = [curve for curve in curves.active_curves(obj) if curve.data_path in TRANSFORM]
-    changed = {
-        curve.data_path
-        for curve in own
-        if abs(curve.evaluate(scene.frame_current_final) - getattr(obj, curve.data_path)[curve.array_index]) > DISPLACED
+    playing, moments = transforms.live_curves(obj), np.array([start, frame], float)
+    return {
+        name: _changed_start(obj, name, *transforms.channel_values(obj, name, playing, moments)).tolist()
+        for name in {curve.data_path for curve in changed if not _is_stale(obj, curve)}
     }
-    return {name: list(getattr(obj, name)) for name in changed}
+
+
+def _is_stale(obj: Object, curve: FCurve) -> bool:
+    """Tell whether a channel has the value of one of its keys, as it does until Blender plays a change of frame."""
+    values = timeline.read(curve.keyframe_points, "co", 2)[:, 1]
+    return bool(np.abs(values - getattr(obj, curve.data_path)[curve.array_index]).min() < STALE)
+
+
+def _changed_start(obj: Object, name: str, start: Floats, keyed: Floats) -> Floats:
+    """Return a transform property's value at the `start`, changed as its present value is from the `keyed` one."""
+    now = np.array(getattr(obj, name), float)
+    if name == "location":
+        moved = np.linalg.norm(now - keyed)
+        is_taken_back = moved > TAKEN_BACK / timeline.unit() and np.linalg.norm(now - start) < moved
+        return now if is_taken_back else start + now - keyed
+    if name == "scale":
+        return start * np.divide(now, keyed, out=np.ones(3), where=keyed != 0)
+    if name != transforms.rotation_property(obj.rotation_mode):
+        return now
+    turns = transforms.to_matrices(obj.rotation_mode, np.array([now, keyed, start]))
+    turned = rotations.to_quaternion((turns[0] @ turns[1].T @ turns[2])[None])
+    return transforms.from_quaternions(obj.rotation_mode, turned, start)[0]
 
 
 def replaced_pose(obj: Object) -> dict[str, dict[str, list[float]]]:

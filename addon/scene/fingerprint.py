@@ -52,7 +52,7 @@ def _rounded(values: Any) -> list[float]:
 
 def _followed(obj: Object) -> list[Object]:
     """Return an object's parent and the targets of its constraints."""
-    targets = (getattr(one, "target", None) for one in obj.constraints if one.name != holds.CARRIER)
+    targets = (getattr(one, "target", None) for one in obj.constraints if not holds.is_ours(one))
     return [other for other in (obj.parent, *targets) if other]
 
 
@@ -286,7 +286,7 @@ class SceneFingerprint:
         if not self._detector.may_change(obj):
             return False
         if obj.pose or holds.keyed(obj):
-            is_constrained = any(constraint.name != holds.CARRIER for constraint in obj.constraints) or obj.rigid_body
+            is_constrained = not all(map(holds.is_ours, obj.constraints)) or obj.rigid_body
             moves = bool(authored.curves_of(obj) or (is_constrained and not obj.pose))
         else:
             moves = self._detector.changes_by_itself(obj)

@@ -53,8 +53,7 @@ def player(armature: Object, frame_count: int) -> Iterator[Player]:
     same there. A frame handler may pose it from anything in its own scene, and a rig that is disabled in
     viewports is evaluated only for its skin's sake.
     """
-    has_handlers = bpy.app.handlers.frame_change_pre or bpy.app.handlers.frame_change_post
-    if frame_count > FEW_FRAMES and not has_handlers and _is_scene_heavy(armature, frame_count):
+    if frame_count > FEW_FRAMES and not timeline.has_frame_handlers() and _is_scene_heavy(armature, frame_count):
         with alone(armature) as scene:
             scene.frame_set(scene.frame_current)
             graph = scene.view_layers[0].depsgraph

@@ -210,7 +210,7 @@ def _is_moved_without_hands(prop: Object, frame: int, detector: AnimationDetecto
     return bool(
         (prop.parent and detector.may_change(prop.parent))
         or curves.playing_strips(prop)
-        or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
+        or not all(map(holds.is_ours, prop.constraints))
         or any(motion.end > frame for motion in records.motions(prop) if motion.token is None)
         or any(_resumes_after(obj, frame) for obj in holds.keyed(prop))
     )

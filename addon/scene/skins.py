@@ -10,7 +10,7 @@ from bpy.types import Depsgraph, MeshDeformModifier, Object
 from scipy.sparse import vstack
 
 from ...planners.body.skin import Skin
-from ..stored import followers
+from ..stored import followers, grips
 from ..stored.lookup import bad, deformer, nearest_deformer
 from .meshes import MeshReader
 from .skin_pieces import PieceReader, SkinPiece
@@ -41,7 +41,7 @@ def attachments(armature: Object) -> dict[Object, str]:
             return None
         if obj in leading or nearest_deformer(obj) in deforming:
             return str(obj.parent_bone) if obj.parent == armature and obj.parent_type == "BONE" else ""
-        for constraint in obj.constraints:
+        for constraint in grips.other_constraints(obj):
             if _follows(constraint):
                 links: Any = getattr(constraint, "targets", [constraint])  # an Armature constraint has several
                 for link in links:

@@ -15,7 +15,7 @@ from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.progress import Progress
 from ...shots.steps import LONGEST_SHOT
-from ..animation import timeline
+from ..animation import gripping, timeline
 from ..keying import takes
 from ..results import Finding
 from ..scene import playback, props
@@ -43,7 +43,7 @@ class CapturedRange:
     def of(cls, armature: Object, selection: ObstacleSelection, first: int, last: int) -> "CapturedRange":
         """Capture a character over some frames, with the props that it holds and the contacts that are intended."""
         marks = intended_contacts.of(armature)
-        with timeline.visiting(first, armature, anew=True):
+        with timeline.visiting(first, armature, anew=True), gripping.remembering():
             rig = read_rig(armature)
             frames = playback.joint_frames(armature, rig, np.arange(first, last + 1.0))
             held = tuple(_held(armature, rig, first, last))

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats, Ints
-from ...planners.between.in_between import Interpolation, parts_for, plan_between
+from ...planners.between.holding import plan_holding
+from ...planners.between.in_between import Interpolation, parts_for
 from ...planners.body.roles import SIDES
 from ...planners.body.space import BodySpace
 from ...planners.body.stance import FEET, whole_leg
@@ -23,12 +25,13 @@ from ...shots.option_types import Thing
 from .. import jobs
 from ..animation import curves, timeline
 from ..animation.movers import AnimationDetector
-from ..keying import playback_check, writer
+from ..keying import playback_check, prop_keys, writer
 from ..keying.keyed_bones import KeyedBones
 from ..keying.keys import BonePoses
 from ..keying.patching import SampledAnimation, require_under_take
-from ..keying.transaction import transaction
+from ..keying.transaction import Transaction, transaction
 from ..results import Take
+from ..scene import playback
 from ..scene.capture import capture
 from ..scene.rig import Rig, read_rig
 from ..stored import holds, lookup, records
@@ -42,15 +45,22 @@ UNCHANGED = "Nothing collides or slides between these frames, so the interpolati
 DRAWN = 0.01  # metres in an adult by which a hand or a foot must have changed for its path to be drawn (tuned)
 
 
+@dataclass(frozen=True, eq=False)
+class _Patch:
+    """The change to one stretch of frames, over which the same things are in the hands."""
+
+    poses: BonePoses
+    record: MotionRecord
+    verify: Verify
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class InBetweenPlan(Plan):
     """A change to the animation between two poses, which is keyed only where it differs from that."""
 
     context: RequestContext
     rig: Rig
-    poses: BonePoses | None  # None if nothing needs to change
-    record: MotionRecord
-    verify: Verify
+    patches: tuple[_Patch, ...]  # there are none if nothing needs to change
 
     @property
     def performers(self) -> list[Object]:
@@ -58,48 +68,75 @@ class InBetweenPlan(Plan):
 
     def write(self) -> Take:
         armature, messages = self.context.armature, list[str]()
-        if self.poses is not None:
+        if self.patches:
             with in_world_terms(self.rig), timeline.visiting(self.start, armature) as snapshot:
                 with transaction() as changes:
-                    messages = writer.patch(armature, [(self.start, self.poses)], self.record, changes, self.verify)
+                    for patch in self.patches:
+                        messages += _key(armature, patch, changes)
                 if self.start < sum(snapshot.frame) < self.end:
                     snapshot.release(armature)
-        return self.context.take(self.end, self.rig, *self.messages, *messages)
+        return self.context.take(self.end, self.rig, *self.messages, *dict.fromkeys(messages))
+
+
+def _key(armature: Object, patch: _Patch, changes: Transaction) -> list[str]:
+    """Key a patch, and any prop whose path is baked into its keys. Return messages for the user."""
+    start, end = patch.record.start, patch.record.end
+    messages = writer.patch(armature, [(start, patch.poses)], patch.record, changes, patch.verify)
+    if held := [hold for hold in holds.at(armature, start) if not hold.is_shared]:
+        rig = patch.poses.keyed_bones.rig
+        frames = playback.joint_frames(armature, rig, np.arange(start, end + 1.0))
+        for hold in held:
+            prop_keys.follow(hold, rig, start, frames, True, changes)
+    return messages
 
 
 def plan(character: Thing, options: InBetween) -> jobs.Request[Plan]:
-    """Plan the way between two poses, keeping all of the user's interpolation that hits nothing."""
+    """Plan the way between two poses, keeping all of the user's interpolation that hits nothing.
+
+    The poses in which a prop is grasped or let go are kept too, so each stretch between those is planned by itself.
+    """
     start, end = options.frame_start, options.frame_end
     context = RequestContext.of(character, options, frame=start)
-    armature, parts = context.armature, _checked_parts(context.armature, start, end)
-    if hold := next((hold for hold in holds.of(armature) if hold.grasp < end and hold.release > start), None):
-        raise lookup.bad(
-            f"'{armature.name}' holds '{hold.prop.name}' from frame {hold.grasp} on, and would leave it behind. "
-            "In-between frames on which its hands are empty."
-        )
+    _check_range(context.armature, start, end)
+    events = {
+        int(frame) for hold in holds.of(context.armature) for frame in (hold.grasp, hold.release) if start < frame < end
+    }
+    with timeline.visiting(start, context.armature, anew=True):
+        rig = read_rig(context.armature)
+    patches = []
+    for first, last in pairwise([start, *sorted(events), end]):
+        if last - first > 1 and (patch := (yield from _plan_stretch(context, first, last))):
+            patches.append(patch)
+    messages = () if patches else (UNCHANGED,)
+    return InBetweenPlan(start=start, end=end, messages=messages, context=context, rig=rig, patches=tuple(patches))
+
+
+def _plan_stretch(context: RequestContext, start: int, end: int) -> jobs.Request[_Patch | None]:
+    """Plan some frames inside which nothing is grasped or let go. Return None if they need no change."""
+    armature, parts = context.armature, parts_for(end - start)
+    shared = [hold for hold in holds.at(armature, start) if hold.is_shared]
     with timeline.visiting(start, armature, anew=True):
         keyed_bones = KeyedBones.of(armature, read_rig(armature))
         played = SampledAnimation.at(armature, keyed_bones, np.linspace(start, end, (end - start) * parts + 1))
         given = played.frames
         timeline.refresh(start)
         captured = capture(armature, context.selection, end - start, given)
+    if shared:  # such a load does not go where this character's hands do
+        captured = replace(captured, held=())
     keys = {foot: _keys_between(armature, keyed_bones, foot, start, end, parts) for foot in FEET}
     rig, interpolation = captured.rig, Interpolation(given, played.object_travel, parts, start, keys, is_by_hand=True)
+    pinned = [side for hold in shared for side in hold.sides]
     yield jobs.load_kernels
     with in_world_terms(rig):
-        planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
-        motion, space = yield partial(plan_between, planning_scene, interpolation, context.seed)
+        scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
+        motion, space = yield partial(plan_holding, scene, interpolation, pinned, context.seed)
     given, played = given[::parts], played.part(slice(None, None, parts))
-    is_changed = not np.array_equal(motion.frames, given)
-    return InBetweenPlan(
-        start=start,
-        end=end,
-        messages=() if is_changed else (UNCHANGED,),
-        context=context,
-        rig=rig,
-        poses=played.changed_to(motion.frames) if is_changed else None,
-        record=MotionRecord(options.kind, start, end, paths=_paths(rig, given, motion.frames)),
-        verify=partial(_verify, space, captured.world, motion, played.object_travel[:, None]),
+    if np.array_equal(motion.frames, given):
+        return None
+    return _Patch(
+        played.changed_to(motion.frames),
+        MotionRecord(InBetween.kind, start, end, paths=_paths(rig, given, motion.frames)),
+        partial(_verify, space, scene.world, motion, played.object_travel[:, None]),
     )
 
 
@@ -117,8 +154,8 @@ def poses_around(character: Thing) -> tuple[int, int]:
     return int(frames[after - 1]), int(frames[after])
 
 
-def _checked_parts(armature: Object, start: int, end: int) -> int:
-    """Refuse a range that cannot be in-betweened, and return into how many moments each of its frames is divided."""
+def _check_range(armature: Object, start: int, end: int) -> None:
+    """Refuse a range that cannot be in-betweened."""
     if not 2 <= end - start <= LONGEST / timeline.interval():
         raise lookup.bad(
             f"In-Between needs at least one frame between the poses, and at most {LONGEST:.0f} seconds. "
@@ -129,7 +166,6 @@ def _checked_parts(armature: Object, start: int, end: int) -> int:
             f"'{armature.name}' has no keys. Key a pose on frame {start} and another on frame {end} first."
         )
     require_under_take(armature, start, end)
-    return parts_for(end - start)
 
 
 def _keys_between(armature: Object, keyed_bones: KeyedBones, foot: int, start: int, end: int, parts: int) -> list[int]:

@@ -69,8 +69,9 @@ class InPassingPlan(Plan):
                 messages = writer.patch(armature, patches, self.record, changes)
                 frames = self._as_played() if playback.is_constrained(armature) else self.frames
                 if grasps:  # as the writer does, a prop in two hands goes by the plan
-                    carrying = frames if len(self.sides) == 1 else self.frames
-                    writer.key_grasped_prop(armature, rig, first, carrying, self.record, changes)
+                    is_astray = len(self.sides) > 1 and frames is not self.frames
+                    carrying, played = (self.frames, frames) if is_astray else (frames, None)
+                    writer.key_grasped_prop(armature, rig, first, carrying, self.record, changes, played)
             snapshot.release(armature)
         take = replace(self.context, start=self.start).take(self.end, rig, *messages)
         return replace(take, events=self.events, grip=self.grip)

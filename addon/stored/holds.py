@@ -11,9 +11,9 @@ import math
 from dataclasses import dataclass
 
 import bpy
-from bpy.types import Action, Object
+from bpy.types import Action, Constraint, Object
 
-from . import records
+from . import grips, records
 from .motion_records import GraspRecord
 
 CARRIER = "Waypose Carrier"  # the constraint by which an empty carries a prop that keys of its own cannot move
@@ -52,6 +52,11 @@ def carrier_of(prop: Object) -> Object | None:
     """Return the empty that carries a prop by the `CARRIER` constraint, or None."""
     constraint = prop.constraints.get(CARRIER)
     return getattr(constraint, "target", None)
+
+
+def is_ours(constraint: Constraint) -> bool:
+    """Tell whether a constraint is one that Waypose has put on a prop."""
+    return constraint.name == CARRIER or grips.is_grip(constraint)
 
 
 def keyed(prop: Object) -> list[Object]:
@@ -95,8 +100,10 @@ def of(character: Object) -> list[Hold]:
     found = []
     listed: dict[tuple[str, str | None], list[Object]] = {}  # by the token and the rider's name that they list
     for prop in handled() if grasps else ():
-        for motion in (motion for obj in keyed(prop) for motion in records.record_of(records.take_of(obj)).motions):
-            if motion.token is not None:
+        for own, motion in [(obj, m) for obj in keyed(prop) for m in records.record_of(records.take_of(obj)).motions]:
+            # A duplicate of a character lists the same tokens, so a grip tells whose hand the prop is in.
+            holder = motion.grip and getattr(own.constraints.get(motion.grip.name), "target", None)
+            if motion.token is not None and holder in (None, character):
                 listed.setdefault((motion.token, motion.rider), []).append(prop)
     for grasp in grasps:
         token, span = grasp.token, (grasp.frame, ends.get(grasp.token, math.inf))

@@ -63,6 +63,16 @@ class ReleaseRecord:
 
 
 @dataclass(frozen=True)
+class GripRecord:
+    """The constraint by which a prop follows a hand during one hold."""
+
+    name: str  # the constraint's
+    character: str  # the armature's name at that time
+    bone: str
+    inverse: Rows  # the inverse of the bone's world matrix as the grip began
+
+
+@dataclass(frozen=True)
 class Exits:
     """The frames on which the next step may take over from a step."""
 
@@ -126,6 +136,7 @@ class MotionRecord:
     release: ReleaseRecord | None = None
     token: str | None = None
     rider: str | None = None  # the name by which the grasp knows this rider
+    grip: GripRecord | None = None  # None if the path of the prop is baked into its keys
 
     # A moved object with something on it has a `cargo`, and what rides on it has the same text as its `mark`.
     cargo: str | None = None
@@ -159,6 +170,8 @@ def from_json(stored: dict[str, Any]) -> MotionRecord:
         nested["grasp"] = GraspRecord(**grasp | {"hands": hands, "request": request})
     if "release" in stored:
         nested["release"] = ReleaseRecord(**stored["release"])
+    if "grip" in stored:
+        nested["grip"] = GripRecord(**stored["grip"])
     return MotionRecord(**stored | nested)
 
 

@@ -1,0 +1,78 @@
+"""Compute how grip constraints move a prop, so that its path is known without playing the prop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ...planners.arrays import Floats
+from ..stored import grips
+from . import curves, timeline, transforms
+
+# For each open `remembering` block: the world matrices of bones, by armature, bone and frame.
+_remembered: list[dict[tuple[str, str, float], Floats]] = []
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Have each hand played only once on each frame within a block, which must not change any animation."""
+    _remembered.append({})
+    try:
+        yield
+    finally:
+        _remembered.pop()
+
+
+def acting(obj: Object) -> list[Any]:
+    """Return those of an object's grip constraints that are enabled, and whose bones exist."""
+    return [c for c in grips.of(obj) if c.enabled and c.target and c.target.pose and c.subtarget in c.target.pose.bones]
+
+
+def is_on(obj: Object, constraint: Any, frames: Floats) -> Floats:
+    """Tell for each of some frames whether a grip constraint has more than half its influence."""
+    curve = transforms.live_curves(obj).get((grips.influence_path(constraint.name), 0))
+    return np.asarray((curves.values_at(curve, frames) if curve else np.full(len(frames), constraint.influence)) > 0.5)
+
+
+def last_holders(obj: Object) -> list[Object]:
+    """Return the armatures that still have an object in a hand when its keys have ended."""
+    return [c.target for c in acting(obj) if is_on(obj, c, np.array([curves.BEYOND_TIMELINE]))[0]]
+
+
+def applied(obj: Object, path: Floats, frames: Floats) -> Floats:
+    """Return an object's (frames, 4, 4) world matrices, given those that it has without its grip constraints."""
+    for constraint in acting(obj):
+        if (is_held := is_on(obj, constraint, frames)).any():
+            path = path.copy()
+            path[is_held] = moves(constraint, frames[is_held]) @ path[is_held]
+    return path
+
+
+def moves(constraint: Any, frames: Floats) -> Floats:
+    """Return the (frames, 4, 4) moves in the world that a grip constraint makes at its full influence."""
+    return bone_path(constraint.target, constraint.subtarget, frames) @ np.array(constraint.inverse_matrix, float)
+
+
+def bone_path(armature: Object, bone: str, frames: Floats) -> Floats:
+    """Return a bone's (frames, 4, 4) world matrices. The scene's frame and any unkeyed poses are put back."""
+    from . import fk, movers  # they ask this module for the paths of props
+
+    if fk.is_plain(armature):
+        return movers.AnimationDetector().path_of(armature, frames) @ fk.pose_of(armature, bone, frames)
+    known = _remembered[-1] if _remembered else {}
+    keys = [(armature.name_full, bone, frame) for frame in frames.tolist()]
+    if missing := [key for key in keys if key not in known]:
+        with timeline.visiting(bpy.context.scene.frame_current):
+            for key in missing:
+                timeline.refresh(key[2])
+                known[key] = bone_matrix(armature, bone)
+    return np.array([known[key] for key in keys])
+
+
+def bone_matrix(armature: Object, bone: str) -> Floats:
+    """Return a bone's (4, 4) world matrix as it is now."""
+    shown = armature.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    return np.array(shown.matrix_world, float) @ np.array(shown.pose.bones[bone].matrix, float)
