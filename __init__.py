@@ -19,3 +19,10 @@ def unregister() -> None:
 
     for part in (cli, ui, operators, markers, settings):
         part.unregister()
+
+
+def glTF2ExportUserExtension() -> object:
+    """Return our hooks for Blender's glTF exporter, which looks for this name in each enabled add-on."""
+    from .addon.gltf_export import PropMerger
+
+    return PropMerger()

@@ -26,6 +26,14 @@ def remembering() -> Iterator[None]:
         _remembered.pop()
 
 
+def remember(armature: Object, frames: Floats, worlds: Floats, poses: Floats) -> None:
+    """Within `remembering`, keep the hands from an armature's (frames, 4, 4) worlds and (frames, bones, 4, 4) poses."""
+    objects = bpy.context.scene.objects if _remembered else ()
+    for bone in {c.subtarget for obj in objects for c in acting(obj) if c.target == armature}:
+        keys = [(armature.name_full, bone, frame) for frame in frames.tolist()]
+        _remembered[-1].update(zip(keys, worlds @ poses[:, armature.pose.bones.find(bone)], strict=True))
+
+
 def acting(obj: Object) -> list[Any]:
     """Return those of an object's grip constraints that are enabled, and whose bones exist."""
     return [c for c in grips.of(obj) if c.enabled and c.target and c.target.pose and c.subtarget in c.target.pose.bones]

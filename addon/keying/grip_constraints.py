@@ -25,6 +25,7 @@ from .splice import Splice
 from .transaction import Transaction
 
 GROUP = "Grips"  # the name of the group of the influence curves
+FIRST = "0 "  # begins the name of a take, so that it sorts before all others
 
 
 def find(obj: Object, token: str) -> tuple[Object, GripRecord] | None:
@@ -68,6 +69,18 @@ def key_influence(owner: Object, grip: GripRecord, first: int, last: int, lets_g
     splice.append(curves.Channel(grips.influence_path(grip.name), 0, GROUP), keys)
     takes.save_written(take, records.record_of(take))
     take.update_tag()
+
+
+def list_first(character: Object, changes: Transaction) -> None:
+    """Have the name of a character's take sort first, unless the user has named it.
+
+    By default the glTF exporter plays a character's actions in the order of their names, and samples all the other
+    objects while it plays the first. A prop would then follow the hand through the wrong action.
+    """
+    take = records.active(character)
+    if take and take.name.startswith(f"{character.name} Take"):
+        changes.rollback.callback(setattr, take, "name", take.name)
+        take.name = FIRST + take.name
 
 
 @contextmanager

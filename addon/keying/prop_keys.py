@@ -106,6 +106,7 @@ def _key_onward(
         mover = keying.write(obj, own)
         found = mover, grip_constraints.add(mover, hold, bone, hand, changes)
     grip_constraints.key_influence(*found, first, last, lets_go, changes)
+    grip_constraints.list_first(hold.character, changes)
 
 
 def _can_be_gripped(obj: Object, hold: Hold, hand: Floats) -> bool:

@@ -9,7 +9,7 @@ from bpy.types import Object
 from ...planners.arrays import Floats
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
-from ..animation import fk, timeline
+from ..animation import fk, gripping, timeline
 from ..animation.movers import AnimationDetector
 from . import isolation
 from .isolation import Player
@@ -40,7 +40,9 @@ def world_poses(armature: Object, frames: Floats) -> tuple[Floats, Floats]:
         return AnimationDetector().path_of(armature, frames), fk.poses(armature, frames)
     evaluated(armature)  # refuses one that is disabled
     with isolation.player(armature, len(frames)) as player:
-        return play(armature, frames, player)
+        worlds, poses = play(armature, frames, player)
+    gripping.remember(armature, frames, worlds, poses)
+    return worlds, poses
 
 
 def joint_frames(armature: Object, rig: Rig, frames: Floats) -> Floats:

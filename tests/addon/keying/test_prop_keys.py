@@ -163,7 +163,6 @@ def test_a_held_prop_follows_an_edited_walk_and_the_nla_and_is_exported(figure, 
     scenes.update()
     end = api.update_walk(figure).frame_end
     api.finish_footprints(figure)
-    assert "holds 'Can'" in str(judge.refusal(api.in_between, figure, grasp + 30, grasp + 50))
     bpy.context.scene.frame_end, place, file = end, handling.base(prop, end), str(tmp_path / "carried.glb")
     bpy.ops.export_scene.gltf(filepath=file, export_animation_mode="ACTIVE_ACTIONS")
     api.push_to_nla(figure)

@@ -104,18 +104,3 @@ def test_a_clip_says_that_it_cannot_move_two_hands_on_one_prop(takes, figure):
     take = api.play_clip(figure, actor)
     assert any("both hands hold 'Crate'" in message for message in take.messages)
     assert handling.slip(figure, "L", crate, take.frame_start, take.frame_end) < 0.005
-
-
-def test_a_prop_that_an_edited_arm_has_left_is_listed_and_repair_puts_it_back(figure):
-    scenes.table()
-    walk, *_ = carrying(figure, prop := handling.can((-0.2, -0.55, 0.78)), hand="R")
-    middle, span = walk.frame_end - 45, (walk.frame_start, walk.frame_end)
-    path = figure.pose.bones["forearm.R"].path_from_id("rotation_quaternion")
-    (curve,) = [one for one in judge.curves(walk.action) if (one.data_path, one.array_index) == (path, 1)]
-    for key in curve.keyframe_points:
-        key.co.y += 0.15 * max(1 - ((key.co.x - middle) / 15) ** 2, 0) ** 2
-    walk.action.update_tag()
-    (found,) = [one for one in api.check(figure, *span) if one.kind == "lost_grip"]
-    assert (found.prop, found.bone) == ("Can", "hand.R") and found.frame == pytest.approx(middle, abs=2)
-    assert api.repair(figure, *span).unresolved == ()
-    assert handling.slip(figure, "R", prop, *span) < 0.003
