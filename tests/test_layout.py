@@ -24,8 +24,7 @@ MAY_IMPORT = {
 # From the bottom up. Each folder or module imports only those before it.
 ORDER = {
     "addon": "jobs results stored gltf_export animation scene notes keying clips skills crowd sequencing shot "
-    "samples sidebar "
-    "requests loader",
+    "samples sidebar requests loader",
     "planners": "errors arrays progress repeatable archive cache compiled processes geometry search body motion "
     "editing navigation rigid manipulation between locomotion props clips in_passing team crowd warm_up process_main",
 }

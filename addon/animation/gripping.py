@@ -35,8 +35,13 @@ def remember(armature: Object, frames: Floats, worlds: Floats, poses: Floats) ->
 
 
 def acting(obj: Object) -> list[Any]:
-    """Return those of an object's grip constraints that are enabled, and whose bones exist."""
-    return [c for c in grips.of(obj) if c.enabled and c.target and c.target.pose and c.subtarget in c.target.pose.bones]
+    """Return those of an object's grip constraints that are enabled, and whose bones exist and are not under it."""
+    aimed = (c for c in grips.of(obj) if c.enabled and c.target and c.target.pose)
+    return [c for c in aimed if c.subtarget in c.target.pose.bones and not _is_under(c.target, obj)]
+
+
+def _is_under(obj: Object, ancestor: Object) -> bool:
+    return obj.parent is not None and (obj.parent == ancestor or _is_under(obj.parent, ancestor))
 
 
 def is_on(obj: Object, constraint: Any, frames: Floats) -> Floats:

@@ -158,7 +158,8 @@ def _set(owner: Object, name: str, character: Object | None, bone: str, inverse:
     if constraint is None:
         constraint = owner.constraints.new("CHILD_OF")
         constraint.name, constraint.influence, constraint.show_expanded = name, 0.0, False
-        owner.constraints.move(len(owner.constraints) - 1, 0)  # the user's constraints act on the held prop
+        if grips.other_constraints(owner):  # they are to act on the prop as it is held
+            owner.constraints.move(len(owner.constraints) - 1, 0)
     constraint.target, constraint.subtarget = character, bone
     constraint.set_inverse_pending, constraint.inverse_matrix = False, inverse
     owner.update_tag(refresh={"OBJECT", "TIME"})

@@ -70,7 +70,7 @@ def _key_again(obj: Object, hold: Hold, keying: ObjectKeying, moves: Floats) -> 
     if found:
         grip_constraints.match(found[0], keying.changes)
     frames = min(grip_constraints.first_frame(*found) - keying.first, len(moves)) if found else len(moves)
-    if frames > 0:
+    if frames >= 1:
         keying.write(obj, moves[: int(frames) * SUBFRAMES + 1])
 
 

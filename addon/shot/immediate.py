@@ -138,6 +138,7 @@ def clear(performer: Object) -> list[str]:
     again.
     """
     comparing.show(performer, False)
+    rewinding.adopt_displacements([hold.prop for hold in holds.of(performer)])
     from_buttons = [uid for uid, step in keyed_steps.of(performer).items() if step.basis.by_hand]
     messages = _clear_moves(performer)
     messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []

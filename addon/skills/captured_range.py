@@ -133,7 +133,7 @@ def _held(armature: Object, rig: Rig, start: int, end: int) -> Iterator[HeldProp
 
 
 def _handled(armature: Object, rig: Rig, start: int, end: int) -> Iterator[IntendedContact | Contact]:
-    """Yield what keeps a hand on its prop, which has keys of its own, and lets the two touch."""
+    """Yield what keeps a hand on its prop, and lets the two touch."""
     skeleton, spare = rig.humanoid.skeleton, HANDLING / timeline.interval()
     for hold in holds.of(armature):
         hands = [skeleton.index[f"hand.{side}"] for side in hold.sides]

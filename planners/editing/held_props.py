@@ -45,7 +45,7 @@ class HeldProp:
 def hold_intervals_of(skeleton: Skeleton, frames: Floats, held: Sequence[HeldProp]) -> tuple[HoldInterval, ...]:
     """Return the intervals of some (keys, joints, 3, 4) poses over which the same props are rigidly in the hands.
 
-    A prop has keys of its own. So where the arm has been edited and the prop has not, the intervals are short.
+    Where a prop moves in the hand, as it does if only one of the two has been edited, the intervals are short.
     """
     boundaries = sorted({key for one in held for key in _interval_boundaries(skeleton, frames, one)})
     found = []
