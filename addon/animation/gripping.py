@@ -1,4 +1,4 @@
-"""Compute how grip constraints move a prop, so that its path is known without playing the prop."""
+"""Tell when grip constraints move a prop, and read the paths of the hands that they point at."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,26 +55,8 @@ def last_holders(obj: Object) -> list[Object]:
     return [c.target for c in acting(obj) if is_on(obj, c, np.array([curves.BEYOND_TIMELINE]))[0]]
 
 
-def applied(obj: Object, path: Floats, frames: Floats) -> Floats:
-    """Return an object's (frames, 4, 4) world matrices, given those that it has without its grip constraints."""
-    for constraint in acting(obj):
-        if (is_held := is_on(obj, constraint, frames)).any():
-            path = path.copy()
-            path[is_held] = moves(constraint, frames[is_held]) @ path[is_held]
-    return path
-
-
-def moves(constraint: Any, frames: Floats) -> Floats:
-    """Return the (frames, 4, 4) moves in the world that a grip constraint makes at its full influence."""
-    return bone_path(constraint.target, constraint.subtarget, frames) @ np.array(constraint.inverse_matrix, float)
-
-
-def bone_path(armature: Object, bone: str, frames: Floats) -> Floats:
-    """Return a bone's (frames, 4, 4) world matrices. The scene's frame and any unkeyed poses are put back."""
-    from . import fk, movers  # they ask this module for the paths of props
-
-    if fk.is_plain(armature):
-        return movers.AnimationDetector().path_of(armature, frames) @ fk.pose_of(armature, bone, frames)
+def played_path(armature: Object, bone: str, frames: Floats) -> Floats:
+    """Return a bone's (frames, 4, 4) world matrices as Blender plays them. The frame and unkeyed poses are put back."""
     known = _remembered[-1] if _remembered else {}
     keys = [(armature.name_full, bone, frame) for frame in frames.tolist()]
     if missing := [key for key in keys if key not in known]:

@@ -15,7 +15,7 @@ from bpy.types import ID, Constraint, Modifier, Object
 from ...planners.arrays import Floats
 from ..stored import grips
 from . import curves, gripping, transforms
-from .timeline import TRANSFORM
+from .timeline import TRANSFORM, has_frame_handlers
 
 # The modifiers and the geometry nodes whose result depends on the frame, even without keys.
 SIMULATED = {"BUILD", "CLOTH", "DYNAMIC_PAINT", "EXPLODE", "FLUID", "MESH_CACHE", "MESH_SEQUENCE_CACHE", "OCEAN"}
@@ -105,6 +105,24 @@ class AnimationDetector:
             return False
         return not self._changes_without_keys(obj) and self.is_simply_placed(obj)
 
+    def is_plain_rig(self, armature: Object) -> bool:
+        """Tell whether only the keys of its action move an armature's bones. `fk.is_plain` has the conditions."""
+        animation, data = armature.animation_data, armature.data
+        render = bpy.context.scene.render
+        if animation and (animation.drivers or curves.playing_strips(armature) or animation.action_influence < 1):
+            return False
+        if animation and (animation.action_blend_type != "REPLACE" or animation.action_extrapolation == "NOTHING"):
+            return False
+        return bool(
+            data.pose_position == "POSE"
+            and armature.mode != "EDIT"
+            and render.frame_map_old == render.frame_map_new
+            and not (is_animated(data) or has_frame_handlers())
+            and not any(bone.constraints for bone in armature.pose.bones)
+            and all(b.use_inherit_rotation and b.use_local_location and b.inherit_scale == "FULL" for b in data.bones)
+            and self.is_simply_placed(armature)
+        )
+
     def last_frame(self, obj: Object) -> float:
         """Return the frame after which a simply placed object stands still. It is minus infinity if it has no keys."""
         own = (curves.last_frame(curve) for curve in curves.active_curves(obj) if curves.is_live(curve))
@@ -118,7 +136,11 @@ class AnimationDetector:
         own = transforms.bases(obj, transforms.live_curves(obj), frames)
         if obj.parent:
             own = self.path_of(obj.parent, frames) @ np.array(obj.matrix_parent_inverse, float) @ own
-        return gripping.applied(obj, own, frames)
+        for grip in gripping.acting(obj):
+            if (is_held := gripping.is_on(obj, grip, frames)).any():
+                hand = self._bone_path(grip.target, grip.subtarget, frames[is_held])
+                own[is_held] = hand @ np.array(grip.inverse_matrix, float) @ own[is_held]
+        return own
 
     def depends_on(self, obj: Object, others: list[Object]) -> bool:
         """Tell whether an object follows any of some others, through any chain of parents, constraints and drivers."""
@@ -133,6 +155,12 @@ class AnimationDetector:
             used += [own.parent, *(other for part in parts for other in self._targets_of(own, part))]
             reached += [other for other in dict.fromkeys(used) if isinstance(other, Object) and other not in reached]
         return any(other in reached for other in others)
+
+    def _bone_path(self, armature: Object, bone: str, frames: Floats) -> Floats:
+        """Return a bone's (frames, 4, 4) world matrices. Only a rig that is not plain is played."""
+        if self.is_plain_rig(armature):
+            return self.path_of(armature, frames) @ transforms.plain_pose_of(armature, bone, frames)
+        return gripping.played_path(armature, bone, frames)
 
     def _parent_may_change(self, data: ID) -> bool:
         return isinstance(data, Object) and data.parent is not None and self.may_change(data.parent)

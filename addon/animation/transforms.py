@@ -146,3 +146,21 @@ def bases(item: Object | PoseBone, playing: LiveCurves, frames: Floats) -> Float
     rotation = channel_values(item, rotation_property(mode), playing, frames)
     scale = channel_values(item, "scale", playing, frames)
     return rotations.to_4x4(rotations.frame(to_matrices(mode, rotation) * scale[:, None], location))
+
+
+def plain_pose_of(armature: Object, name: str, frames: Floats) -> Floats:
+    """Return the (frames, 4, 4) pose matrices of one bone of a plain rig, in the armature's space."""
+    playing, bone = live_curves(armature), armature.pose.bones[name]
+    found = np.eye(4)[None]
+    for own in (*bone.parent_recursive[::-1], bone):
+        rest = np.array(own.bone.matrix_local, float)
+        found = found @ rest @ bone_bases(own, playing, frames) @ rotations.affine_inverse(rest)
+    return found @ rest
+
+
+def bone_bases(bone: PoseBone, playing: LiveCurves, frames: Floats) -> Floats:
+    """Return a bone's (frames, 4, 4) basis matrices as they take effect, which is without a move if it is connected."""
+    found = bases(bone, playing, frames)
+    if bone.bone.use_connect:
+        found[:, :3, 3] = 0
+    return found

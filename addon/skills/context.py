@@ -12,7 +12,7 @@ from ...planners.body.style import PRESETS, Style
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.manipulation.path_planner import PathPlanner
-from ...shots.edits import BuildRoadmap, Repair
+from ...shots.edits import BuildRoadmap, InBetween, Repair
 from ...shots.option_types import Place, Thing
 from ...shots.options import FRAME, PLANNER, SEED, STYLE
 from ...shots.traits import AmongObstacles
@@ -54,7 +54,7 @@ class RequestContext:
         frame = options.get(FRAME) if frame is None else frame
         start = records.next_frame(armature) if frame is None else frame
         for hold in holds.at(armature, start):
-            if hold.is_shared and not isinstance(options, BuildRoadmap | Repair):
+            if hold.is_shared and not isinstance(options, BuildRoadmap | InBetween | Repair):
                 raise lookup.bad(
                     f"On frame {start}, '{armature.name}' is carrying '{hold.prop.name}' with others. "
                     f"Start before frame {hold.grasp}, or from frame {hold.release:.0f} on."
