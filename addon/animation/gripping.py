@@ -31,7 +31,7 @@ def remember(armature: Object, frames: Floats, worlds: Floats, poses: Floats) ->
     objects = bpy.context.scene.objects if _remembered else ()
     for bone in {c.subtarget for obj in objects for c in acting(obj) if c.target == armature}:
         keys = [(armature.name_full, bone, frame) for frame in frames.tolist()]
-        _remembered[-1].update(zip(keys, worlds @ poses[:, int(armature.pose.bones.find(bone))], strict=True))
+        _remembered[-1].update(zip(keys, worlds @ poses.take(armature.pose.bones.find(bone), axis=1), strict=True))
 
 
 def acting(obj: Object) -> list[Any]:
