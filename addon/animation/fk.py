@@ -3,14 +3,13 @@
 That is many times faster than taking Blender to each frame. A rig is *plain* if only its action's keys move it.
 """
 
-import bpy
 import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
-from . import curves, transforms
-from .movers import AnimationDetector, is_animated
+from . import transforms
+from .movers import AnimationDetector
 from .timeline import matrices
 
 
@@ -20,21 +19,7 @@ def is_plain(armature: Object) -> bool:
     That needs bones which only the keys of the active action move, with full inheritance from their parents, and an
     object that is simply placed. Time remapping and frame handlers rule it out.
     """
-    animation, data = armature.animation_data, armature.data
-    render = bpy.context.scene.render
-    if animation and (animation.drivers or curves.playing_strips(armature) or animation.action_influence < 1):
-        return False
-    if animation and (animation.action_blend_type != "REPLACE" or animation.action_extrapolation == "NOTHING"):
-        return False
-    return bool(
-        data.pose_position == "POSE"
-        and armature.mode != "EDIT"
-        and render.frame_map_old == render.frame_map_new
-        and not (is_animated(data) or bpy.app.handlers.frame_change_pre or bpy.app.handlers.frame_change_post)
-        and not any(bone.constraints for bone in armature.pose.bones)
-        and all(b.use_inherit_rotation and b.use_local_location and b.inherit_scale == "FULL" for b in data.bones)
-        and AnimationDetector().is_simply_placed(armature)
-    )
+    return AnimationDetector().is_plain_rig(armature)
 
 
 def rest_of(armature: Object) -> Floats:
@@ -51,9 +36,7 @@ def poses(armature: Object, frames: Floats) -> Floats:
     index = {bone.name: i for i, bone in enumerate(bones)}
     found = np.empty((len(bones), len(frames), 4, 4))
     for i, bone in enumerate(bones):
-        basis = transforms.bases(bone, playing, frames)
-        if bone.bone.use_connect:
-            basis[:, :3, 3] = 0
+        basis = transforms.bone_bases(bone, playing, frames)
         if bone.parent:
             parent = index[bone.parent.name]
             found[i] = found[parent] @ (rotations.affine_inverse(rest[parent]) @ rest[i] @ basis)
