@@ -67,6 +67,11 @@ def find(then: Tables, now: Tables) -> tuple[TimeMap, Tables] | None:
     return found, then | {name: _only_retimed(then[name], now[name], found) for name in moved}
 
 
+def has_moved(then: Floats, now: Floats) -> bool:
+    """Tell whether any key that can be recognised in two key tables is on another frame in the second."""
+    return bool(np.abs(np.diff(_matched(then, now))).max(initial=0) > LEAST_MOVE)
+
+
 def _matched(then: Floats, now: Floats) -> Floats:
     """Return the (n, 2) old and new frames of the keys that can be recognised in two key tables."""
     if np.array_equal(then[:, VALUE], now[:, VALUE]):

@@ -15,6 +15,7 @@ from ..animation import curves, timeline
 from ..keying import edits, takes, time_map, written
 from ..keying.time_map import TimeMap
 from ..stored import holds, keyed_steps, records
+from ..stored.holds import Hold
 from ..stored.keyed_steps import KeyedStep
 from ..stored.tables import Tables
 from . import markers, polishing, storage
@@ -24,18 +25,16 @@ LEAST_STRETCH = 1  # frames by which a step's length may change through rounding
 
 
 def catch_up(others: Iterable[Object] = ()) -> None:
-    """Follow the user's changes to the takes of the cast, of some other performers, and of the props they handle."""
+    """Follow the user's changes to the takes of the cast and of some other performers."""
     cast = [role.character for role in storage.shot().cast if role.character]
     changed = {obj: take for obj in dict.fromkeys([*cast, *others]) if (take := _changed_take(obj))}
     if not changed:
         return
-    props = [obj for who in changed for hold in holds.of(who) for obj in holds.keyed(hold.prop)]
-    retimed = {obj for obj in dict.fromkeys(props) if (take := _changed_take(obj)) and _follow(obj, take)}
     for obj, take in changed.items():
         before = holds.of(obj)
-        if obj not in retimed and (found := _follow(obj, take)):
-            for prop in dict.fromkeys(own for hold in before for own in holds.keyed(hold.prop) if own not in retimed):
-                _retime_prop(prop, obj, found)
+        if found := _follow(obj, take):
+            for prop in dict.fromkeys(own for hold in before for own in holds.keyed(hold.prop)):
+                _retime_prop(prop, before, found)
             markers.refresh()
 
 
@@ -112,18 +111,30 @@ def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, Keye
     records.save(take, record)
 
 
-def _retime_prop(prop: Object, holder: Object, found: TimeMap) -> None:
-    """Move a prop's keys as its holder's have been moved. Where anything else moves it, they stay."""
+def _retime_prop(prop: Object, own_holds: list[Hold], found: TimeMap) -> None:
+    """Move a prop's keys as its holder's have been moved, apart from any that the user has moved with those.
+
+    Where anything else moves the prop, its keys stay.
+    """
     take = records.take_of(prop)
-    record, tokens = takes.record_with_edits(take), {hold.token for hold in holds.of(holder)}
+    then, now, tokens = written.recall(take), written.keys_of(curves.curves_of(take)), {h.token for h in own_holds}
+    record = records.record_of(take)
     others = [motion.start for motion in record.motions if motion.token not in tokens]
     first = min(motion.start for motion in record.motions if motion.token in tokens)
-    knots = np.unique([*found.old, first, *others])
-    earlier, later = max((f for f in others if f < first), default=None), [f for f in others if f > first]
-    is_own = (knots >= (-np.inf if earlier is None else first)) & (knots < min(later, default=np.inf))
-    moved = np.where(is_own, found(knots), knots)
-    own = TimeMap(knots, np.minimum(np.maximum.accumulate(moved), np.where(is_own, min(later, default=np.inf), np.inf)))
+    events = [frame for hold in own_holds for frame in (hold.grasp, hold.release) if frame < np.inf]
+    knots, stop = np.unique([*found.old, *events, *others]), min((f for f in others if f > first), default=np.inf)
+    is_own = (knots < stop) & ((knots >= first) | all(frame > first for frame in others))
+    moved = np.where(np.isin(knots, events), found(knots).round(), found(knots))  # as the record has them
+    own = TimeMap(knots, np.maximum.accumulate(np.where(is_own, np.minimum(moved, stop), knots)))
     for curve in curves.curves_of(take):
-        curves.write_keys(curve, own.keys(curves.read_keys(curve)))
-    takes.save_written(take, time_map.retimed(record, own))
+        name = written.name_of(curve)
+        old, keys = then.get(name, now[name]), now[name]
+        if time_map.has_moved(old, keys):
+            then[name] = now[name]
+        else:
+            then[name], now[name] = own.keys(old), own.keys(keys)
+            curves.write_keys(curve, now[name])
+    record = time_map.retimed(record, own)
+    edited = _edited_runs(take, record, then, now)
+    takes.save_written(take, replace(record, edits=[*record.edits, *edited], edited=record.edited or bool(edited)))
     take.update_tag()

@@ -135,7 +135,8 @@ def test_scaled_keys_take_their_steps_events_and_prop_along(figure, factor, snap
     old = api.plan_shot().steps
     judge.go(old[0].frame_end)
     held = can.matrix_world.translation.copy()
-    scale_keys(figure, factor, snap)
+    for obj in (figure, can)[: 1 + snap]:  # the user may have selected the prop too
+        scale_keys(obj, factor, snap)
     new = api.shot().steps
     frames = [(one[0].events["grasp"], one[0].frame_end, one[1].frame_end) for one in (old, new)]
     np.testing.assert_allclose(frames[1], 1 + factor * (np.array(frames[0]) - 1), atol=1)
