@@ -39,7 +39,7 @@ def new_keys(obj: Object) -> list[int]:
     if take := _take_of(obj):
         record = takes.record_with_edits(take)
         return _protected_span(take, record, _gaps(obj, record)[-1]) if record.edits else []
-    if obj.animation_data and records.is_mixed(obj.animation_data):
+    if records.is_mixed(obj.animation_data):
         return []
     # Pushing a take to the NLA leaves no action, so one that is there now has been keyed since.
     pushed = [records.record_of(strip.action) for _, strip in records.pushed(obj) if strip.action]

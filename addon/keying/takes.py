@@ -66,7 +66,7 @@ def channelbag(take: Action, slot: ActionSlot | None) -> ActionChannelbag:
 def require_replaceable(obj: Object) -> None:
     """Refuse an action that is mixed into the NLA stack, because keys in a copy of it would be mixed too."""
     animation = obj.animation_data
-    if animation and is_mixed(animation):
+    if is_mixed(animation):
         raise PlanError(
             "bad_input",
             f"The action '{animation.action.name}' is blended with less than full influence, or does not replace "

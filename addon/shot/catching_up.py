@@ -101,8 +101,8 @@ def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, Keye
         if step.frame is None and status.last_keyed is None and new[listed.uid].start != old[listed.uid].start:
             changes["frame"] = new[listed.uid].start
         if abs(now - was) > LEAST_STRETCH and step.arrive is None:
-            is_given = step.skill.watches_its_target and step.seconds
-            changes["seconds"] = round(step.seconds * now / was if is_given else now * timeline.interval(), 3)
+            watching = step.seconds if step.skill.watches_its_target else None  # that leaves out turning round
+            changes["seconds"] = round(watching * now / was if watching else now * timeline.interval(), 3)
         was_unchanged = before.digest(listed)[0] == old[listed.uid].basis.options
         storage.write(listed.item, replace(step, **{name: changes[name] for name in changes.keys() & options}))
         for motion in record.motions if was_unchanged else ():

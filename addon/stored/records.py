@@ -198,8 +198,10 @@ def pushed(obj: Object) -> list[tuple[NlaTrack, NlaStrip]]:
     return [(track, strip) for track in tracks for strip in track.strips if is_take(strip.action)]
 
 
-def is_mixed(animation: AnimData) -> bool:
+def is_mixed(animation: AnimData | None) -> bool:
     """Tell whether an active action is mixed into what lies under it, and so does not replace that."""
+    if animation is None:
+        return False
     return bool(animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1))
 
 
