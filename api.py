@@ -35,11 +35,12 @@ from .addon.results import (
     Played,
     RoadmapSummary,
     Shot,
+    StepBar,
     StepState,
     Take,
 )
 from .addon.scene.model import Model
-from .addon.shot import editing, exchange, markers, storage
+from .addon.shot import bars, editing, exchange, markers, storage
 from .addon.stored import footprints as _footprints
 from .addon.stored import holds, intended_contacts, lookup, records, settings
 from .addon.stored import roster as _roster
@@ -66,6 +67,7 @@ __all__ = [
     "RoadmapSummary",
     "Shot",
     "Step",
+    "StepBar",
     "StepState",
     "Style",
     "Take",
@@ -87,6 +89,7 @@ __all__ = [
     "crowd",
     "crowds",
     "demo_scene",
+    "drag_step",
     "dynamics",
     "edit_footprints",
     "export_shot",
@@ -127,6 +130,7 @@ __all__ = [
     "simplify",
     "soft_share",
     "station_scene",
+    "step_bars",
     "steps",
     "update_crowd",
     "update_walk",
@@ -600,7 +604,10 @@ def add_step(
 
 
 def change_step(character: Thing, number: int, **options: Any) -> Step:
-    """Change some options of a step, such as `seed=2` or `locked=True`, and return the step as it now is."""
+    """Change some options of a step, such as `seed=2` or `locked=True`, and return the step as it now is.
+
+    With `seconds` the step is planned to last that long, or refused with the least that it needs. None frees it again.
+    """
     return editing.change(lookup.performer(character), number, options)
 
 
@@ -633,6 +640,19 @@ def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
 def shot() -> Shot:
     """Return how every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
     return loader.requests.ShotStatus().summary()
+
+
+def step_bars() -> list[StepBar]:
+    """Return the steps as the Timeline shows them, with the frames that each has or is expected to get."""
+    return bars.bars_of(shot().steps)
+
+
+def drag_step(character: Thing, number: int, *, start: int | None = None, end: int | None = None) -> None:
+    """Bring the `start` or the `end` of a step's bar to a frame, as a drag in the Timeline does. Nothing is planned.
+
+    The end sets the step's `seconds`. The start sets the `seconds` of the step that it follows, or else its own Start.
+    """
+    bars.drag(lookup.performer(character), shot().steps, number, start, end)
 
 
 def mark_steps(show: bool = True) -> None:

@@ -189,6 +189,24 @@ class StepState:
     """The path of the hips in the world, with about four points a second."""
     frame_onset: int | None = None
     """The frame from which its `seconds` count. That is `frame_start`, unless it first waits, as for its Start."""
+    turning: int = 0
+    """The frames that a Look At takes to turn to its target, which come on top of its `seconds`."""
+
+
+@dataclass(frozen=True)
+class StepBar:
+    """A step as the Timeline shows it. One that is yet to be planned has the frames that it is expected to get."""
+
+    character: str
+    number: int
+    title: str
+    state: str
+    """As in `StepState`."""
+    frame_start: int
+    """The frame on which it begins, after any wait for its Start."""
+    frame_end: int
+    edges: tuple[str, ...]
+    """Those of "START" and "END" that can be dragged."""
 
 
 @dataclass(frozen=True)

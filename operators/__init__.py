@@ -18,6 +18,7 @@ from . import (
     setup,
     shots,
     skills,
+    step_bars,
     takes,
 )
 
@@ -30,6 +31,7 @@ _MODULES = (
     objects,
     repairs,
     shots,
+    step_bars,
     crowds,
     agents,
     crowd_lists,
@@ -46,10 +48,12 @@ def register() -> None:
     findings.register()
     for cls in CLASSES:
         bpy.utils.register_class(cls)
+    step_bars.register_keymap()
 
 
 def unregister() -> None:
     """Undo `register`."""
+    step_bars.unregister_keymap()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
     findings.unregister()

@@ -152,8 +152,8 @@ class LongRunning(OnCharacter):
 
 
 def redraw(context: Context) -> None:
-    """Have the 3D viewports drawn again, and the states of the shot's steps worked out again."""
+    """Have the 3D viewports and the Timeline drawn again, and the states of the shot's steps worked out again."""
     watching.refresh_soon()
     for area in context.screen.areas if context.screen else ():
-        if area.type == "VIEW_3D":
+        if area.type in ("VIEW_3D", "DOPESHEET_EDITOR"):
             area.tag_redraw()

@@ -290,6 +290,7 @@ class WaitFor(Skill):
 
     character: Thing = CHARACTER.but(tip="Who is waited for").needed()
     step: int | str | None = STEP.optional()
+    seconds: float | None = LENGTH.optional()
     style: str | Style = STYLE.optional()
 
 

@@ -1,10 +1,10 @@
 """What all skills have in common: the options of any motion, and the traits in which skills differ."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ..planners.body.style import Style
 from .declaration import Option, Options
@@ -76,6 +76,8 @@ class Skill(AmongObstacles):
     frame: int | None = FRAME.optional()
     seed: int = SEED.optional()
     passing: tuple[float, ...] | None = None  # set by the shot: the goal of the walk that it takes over in mid-stride
+    # Set by the shot if it has a `length`: gives the frames of a plan on which the next step could take over.
+    handover: Callable[[Any], range] | None = None
     # These are set in fitting the motion to its `length`.
     tempo: float = 1.0  # the factor on its pace
     is_arrival_fitted: bool = False  # its `arrive` is not the user's

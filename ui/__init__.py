@@ -1,14 +1,21 @@
 """Panels, menus and viewport overlays. They only draw."""
 
+from typing import Any
+
 import bpy
 
 from ..addon import notes
 from ..addon.shot import watching
-from . import menus, overlay, panels
+from . import menus, overlay, panels, timeline_overlay
 
 CLASSES = (*panels.CLASSES, menus.VIEW3D_MT_waypose)
 _FORGETTING = ("load_post", "undo_post", "redo_post")  # after these, what operators left to show is stale
-_handlers: list[object] = []  # of the overlays
+_OVERLAYS: Any = (
+    (bpy.types.SpaceView3D, overlay.draw, "POST_VIEW"),
+    (bpy.types.SpaceView3D, overlay.draw_numbers, "POST_PIXEL"),
+    (bpy.types.SpaceDopeSheetEditor, timeline_overlay.draw, "POST_PIXEL"),
+)
+_handlers: list[tuple[Any, object]] = []  # of the overlays, each with its editor
 
 
 def register() -> None:
@@ -19,8 +26,8 @@ def register() -> None:
         getattr(bpy.types, name).append(entry)
     for event in _FORGETTING:
         getattr(bpy.app.handlers, event).append(notes.forget)
-    for draw, stage in ((overlay.draw, "POST_VIEW"), (overlay.draw_numbers, "POST_PIXEL")):
-        _handlers.append(bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", stage))
+    for editor, draw, stage in _OVERLAYS:
+        _handlers.append((editor, editor.draw_handler_add(draw, (), "WINDOW", stage)))
     watching.register()
 
 
@@ -28,7 +35,8 @@ def unregister() -> None:
     """Undo `register`."""
     watching.unregister()
     while _handlers:
-        bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+        editor, handler = _handlers.pop()
+        editor.draw_handler_remove(handler, "WINDOW")
     for event in _FORGETTING:
         getattr(bpy.app.handlers, event).remove(notes.forget)
     for name, draw in menus.ENTRIES:

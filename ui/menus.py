@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 from bpy.types import Context, Menu
 
+from ..addon.stored import settings
 from ..shots.skills import SKILLS
 
 # The operators of the Waypose menu, with a separator between two sections.
@@ -14,6 +15,7 @@ SECTIONS = (
     ("add_goal", "clear_move"),
     ("add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
+    ("drag_step",),
     ("crowd", "add_crowd_characters", "add_flow", "update_crowd", "export_tracks", "clear_crowd", "flock"),
     ("reroute_agent", "change_detail", "lock_agent", "remove_agent"),
     ("edit_footprints", "update_walk", "finish_footprints"),
@@ -23,7 +25,12 @@ SECTIONS = (
     ("bone_map", "capture", "mark_body_part", "reset_body_parts", "reset_limits"),
     ("add_target", "house_scene", "station_scene", "demo_scene"),
 )
-CHOICES = {"add_step": "kind", "move_step": "direction", "change_detail": "detail"}  # submenus, by property
+CHOICES = {
+    "add_step": "kind",
+    "move_step": "direction",
+    "change_detail": "detail",
+    "drag_step": "edge",
+}  # submenus, by property
 
 
 class VIEW3D_MT_waypose(bpy.types.Menu):
@@ -51,5 +58,17 @@ def _mannequin(menu: Menu, context: Context) -> None:
     menu.layout.operator("waypose.add_mannequin", icon="OUTLINER_OB_ARMATURE")
 
 
+def _step_bars(menu: Menu, context: Context) -> None:
+    menu.layout.separator()
+    menu.layout.prop(settings.of(context.scene), "show_bars", text="Waypose Step Bars")
+    menu.layout.operator_menu_enum("waypose.drag_step", CHOICES["drag_step"])
+
+
 # Blender's own menus, each with the function that adds our entry to it.
-ENTRIES = (("VIEW3D_MT_object", _submenu), ("VIEW3D_MT_pose", _submenu), ("VIEW3D_MT_armature_add", _mannequin))
+ENTRIES = (
+    ("VIEW3D_MT_object", _submenu),
+    ("VIEW3D_MT_pose", _submenu),
+    ("VIEW3D_MT_armature_add", _mannequin),
+    ("TIME_MT_view", _step_bars),
+    ("DOPESHEET_MT_view", _step_bars),
+)

@@ -53,6 +53,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column.prop(stored, "hand")
         draw_setting(column, context, "arrive")
         column.prop(stored, "layer")
+        column.prop(stored, "grow_end")
 
         column = layout.column(align=True)
         for size, (across, height) in BUTTON_ROWS.items():
@@ -243,7 +244,7 @@ class WAYPOSE_PT_overlays(ClosedSubPanel, bpy.types.Panel):
     def draw(self, context: Context) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
-        for name in ("steps", "path", "footprints", "balance", "search", "roadmap", "attractors"):
+        for name in ("steps", "bars", "path", "footprints", "balance", "search", "roadmap", "attractors"):
             column.prop(stored, f"show_{name}")
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")

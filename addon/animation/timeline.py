@@ -10,7 +10,7 @@ from bpy.types import Object, Scene
 from numpy.typing import DTypeLike
 
 from ...planners.arrays import Floats
-from ..stored import records
+from ..stored import records, settings
 
 # The transform properties of an object or a pose bone, with the number of values in each.
 TRANSFORM = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
@@ -27,6 +27,13 @@ def interval() -> float:
     """Return the scene's seconds per frame."""
     render = bpy.context.scene.render
     return float(render.fps_base / render.fps)
+
+
+def grow_end(frame: int | None) -> None:
+    """Move the scene's End to a frame that lies past it, unless the user has turned that off."""
+    scene = bpy.context.scene
+    if frame is not None and frame > scene.frame_end and settings.of(scene).grow_end:
+        scene.frame_end = frame
 
 
 def unit() -> float:

@@ -89,6 +89,7 @@ def flock(
         paths = yield partial(simulate_flock, world, leader_path, count, radius, speed, flock_weights, seed)
         faults = yield partial(flock_faults, world, paths[..., 3], leader_path, radius, speed)
     result = flock_members.add_flock(original, parts, paths, frames, np.random.default_rng(seed))
+    timeline.grow_end(result.frame_end)
     return replace(result, unresolved=tuple(reporting.merged([_finding_of(result, world, fault) for fault in faults])))
 
 

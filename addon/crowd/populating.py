@@ -46,7 +46,14 @@ ABSENT_MESSAGE = (
 def populate(
     plan: CrowdPlan, revision: CrowdRevision | None = None, messages: Sequence[str] = ()
 ) -> jobs.Request[Crowd]:
-    """Make a crowd, or revise one. The result's messages begin with `messages`.
+    """Make a crowd, or revise one. The result's messages begin with `messages`."""
+    crowd = yield from _populate(plan, revision, messages)
+    timeline.grow_end(crowd.frame_end)
+    return crowd
+
+
+def _populate(plan: CrowdPlan, revision: CrowdRevision | None, messages: Sequence[str]) -> jobs.Request[Crowd]:
+    """Do as `populate` does, but leave the scene's End.
 
     Nothing stays in the scene until the last step, and what was made for the crowd is removed on any failure.
     """
@@ -85,9 +92,10 @@ def populate_each(plans: Iterable[CrowdPlan]) -> jobs.Request[list[Crowd]]:
     with ExitStack() as rollback:
         for number, plan in enumerate(plans, 1):
             with files.within(f"Crowd {number}"):
-                crowds.append((yield from populate(plan)))
+                crowds.append((yield from _populate(plan, None, ())))
             rollback.callback(removal.clear, crowds[-1].collection)
         rollback.pop_all()
+    timeline.grow_end(max((crowd.frame_end for crowd in crowds), default=None))
     return crowds
 
 

@@ -20,6 +20,7 @@ from ...shots.options import FRAME, LAYER, SEED, STYLE
 from ...shots.skills import PARTNERS
 from ...shots.traits import AmongObstacles, Performer, Skill
 from .. import jobs
+from ..animation import timeline
 from ..keying import passages, sources, takes
 from ..keying.backup import restored_on_failure
 from ..results import Take
@@ -38,7 +39,9 @@ def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> job
     `is_object` says that a skill which suits either performer is asked of an object.
     """
     if isinstance(options, InBetween) or options.get(LAYER):  # the animation that it changes goes on by itself
-        return (yield from dispatch.key(who, options))
+        take = yield from dispatch.key(who, options)
+        timeline.grow_end(take.frame_end)
+        return take
     performers = _performers(who, options, is_object)
     only, exclude, report = options.obstacles, list(options.exclude), ResumeReport()
     with restored_on_failure(performers), explaining_objects():
@@ -58,6 +61,7 @@ def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> job
             resumer.meet_walkers(take.frame_start)
     if threat and not _has_resumed(threat.obj):
         report.add_threat(threat)
+    timeline.grow_end(take.frame_end)
     jobs.tell(report.messages)
     messages, unresolved = (*take.messages, *report.messages), (*take.unresolved, *report.unresolved)
     return replace(take, messages=messages, unresolved=unresolved)

@@ -24,16 +24,21 @@ from ..skills.plans import Plan, commit
 from ..stored import lookup
 
 SLOWEST_TEMPO = 0.45  # at which an adult strolls at 0.6 m/s, and a reach takes half as long again (tuned)
-HURRIED_TEMPOS = (4.0, 2.5, 1.6)  # from a sprint down; the first that can be planned gives the least length (tuned)
+HURRIED_TEMPOS = (
+    5.0,
+    3.0,
+    1.9,
+    1.4,
+)  # from a sprint down; the first that can be planned gives the least length (tuned)
 LENGTH_EXPONENT = 0.62  # the power of the tempo by which a motion is shorter, until two trials tell better (tuned)
 MAX_TEMPOS = 4  # tempos that are tried after the natural one (tuned)
-MAX_ARRIVALS = 2  # frames of arrival that are tried, since what follows a grasp varies with the stance (tuned)
+MAX_ARRIVALS = 3  # frames of arrival that are tried, since what follows a grasp varies with the stance (tuned)
 NEAR = 0.08  # share of the length by which a tempo may miss, if `arrive` can take up the rest (tuned)
 MAX_TAKEN_UP = 0.2  # share of the length that `arrive` is asked to take up at most (tuned)
 
 
 class _Trial(NamedTuple):
-    """One plan for the request, with the frames on which it arrives and ends."""
+    """One plan for the request, with the frames on which it arrives, and on which it ends or is taken over."""
 
     options: Skill
     plan: Plan
@@ -54,13 +59,14 @@ class TimedRequest:
 
     def key(self) -> jobs.Request[Take]:
         """Key the request so that it has its length. Refuses one that is too short, and names the least."""
-        assert self.options.length is not None
         if self.options.get(LAYER):
             raise lookup.bad("In passing, the animation sets the pace. Leave out `seconds`, or give `arrive` instead.")
         natural = self._by_tempo[1.0] = yield from self._try(self.options)
-        due = natural.plan.start + keys_in(self.options.length) - self.spent
+        due = self._due(natural.plan)
         yield from self._seek_tempo(natural, due)
         yield from self._seek_arrival(due)
+        if self.options.handover and all(trial.end != due for trial in self._trials):
+            return (yield from TimedRequest(self.options.but(handover=None), self.plan, self.idle, self.spent).key())
         if all(trial.end > due for trial in self._trials):
             yield from self._hurry(natural, due)
         best = max((trial for trial in self._trials if trial.end <= due), key=lambda trial: trial.end)
@@ -73,15 +79,23 @@ class TimedRequest:
                 restore()
             return (yield from self._before_idling(best, due))
 
+    def _due(self, plan: Plan) -> int:
+        """Return the frame on which a plan must end, or be taken over."""
+        return plan.start + max(keys_in(self.options.length or 0), 1) - self.spent
+
     def _try(self, options: Skill) -> jobs.Request[_Trial]:
         """Plan the request with some options. A plan with several stages must be keyed to tell how long it is."""
         plan = yield from self.plan(options)
         events, end = plan.events if isinstance(plan, CharacterPlan) else {}, plan.end
+        arrival = max(events.values(), default=end)
         if plan.then:
             with restored_on_failure(plan.performers) as restore:
                 end = (yield from commit(plan)).frame_end
                 restore()
-        self._trials.append(trial := _Trial(options, plan, max(events.values(), default=end), end))
+        elif options.handover and isinstance(plan, CharacterPlan):
+            frames = options.handover(plan)
+            end = min(max(self._due(plan), frames[0]), frames[-1])
+        self._trials.append(trial := _Trial(options, plan, arrival, end))
         return trial
 
     def _at_tempo(self, tempo: float) -> jobs.Request[_Trial | None]:
@@ -132,12 +146,10 @@ class TimedRequest:
                 break
         assert trial is not None
         if (end := min(trial.end, natural.end)) > due:
-            least = math.ceil(100 * (end - natural.plan.start + self.spent) * timeline.interval() - 1e-6) / 100
             limits = ("arrive", "speed", "max_speed", "max_acceleration")
             given = [f"`{name}`" for name in limits if getattr(self.options, name, None) is not None]
             pace = f"with its {' and '.join(given)}" if given else "even in a hurry"
-            text = f"{self.options.title} takes at least {least:g} s {pace}, and it has {self.options.length:g} s."
-            raise PlanError("out_of_reach", f"{text} Give it more seconds.")
+            raise too_short(self.options.title, self.options.length or 0, end - natural.plan.start + self.spent, pace)
 
     def _may_set_arrival(self, trial: _Trial) -> bool:
         """Tell whether the skill has an `arrive` that the user has left open, and a plan that heeds it."""
@@ -153,6 +165,16 @@ class TimedRequest:
     def _before_idling(self, trial: _Trial, due: int) -> jobs.Request[Take]:
         """Key a trial's plan, and then an idle for each of its performers until the frame `due`."""
         take = yield from commit(trial.plan)
+        if take.frame_end > due and not self.options.handover:  # the plan's fallback has been keyed in its place
+            least = take.frame_end - take.frame_start + self.spent
+            raise too_short(self.options.title, self.options.length or 0, least, "on this rig")
         for performer in trial.plan.performers if take.frame_end < due else ():
             yield from self.idle(performer, range(take.frame_end, due))
         return replace(take, frame_end=max(take.frame_end, due))
+
+
+def too_short(title: str, seconds: float, least_keys: int, why: str) -> PlanError:
+    """Return the refusal of a length, which names the least in seconds."""
+    least = math.ceil(100 * least_keys * timeline.interval() - 1e-6) / 100
+    text = f"{title} takes at least {least:g} s {why}, and it has {seconds:.4g} s. Give it more seconds."
+    return PlanError("out_of_reach", text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from bpy.types import Object
 
@@ -17,8 +18,9 @@ from ..animation import curves, timeline
 from ..keying import passages, sources
 from ..results import Take
 from ..scene import skins
-from ..sequencing import dispatch, first_pose, skill_call
+from ..sequencing import dispatch, first_pose, lengths, skill_call
 from ..sequencing.resuming import Resumer, ResumeReport
+from ..skills.context import keys_in
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import KeyedStep
 from . import own_steps, storage, transitions
@@ -91,6 +93,8 @@ def perform(
     for member in ready.team:
         performer, before = member.performer, member.last_keyed
         starts[performer] = ends[performer] = before.end if before else _first_frame(shot_status, member)
+        if before and _must_end_anew(shot_status, before):
+            raise PreviousStepCutShort(before.uid)
         if before and before.end < before.done:
             if not shot_status.by_uid[before.uid].is_frozen:
                 raise PreviousStepCutShort(before.uid)
@@ -103,6 +107,9 @@ def perform(
         return starts
     for member in (member for member in ready.team if member.last_keyed and member.step.frame is not None):
         yield from _play_own_keys(member, ends[member.performer], exclude, report)
+    if step.skill.awaits_a_step and step.length is not None:
+        messages += yield from _wait_out(status, ends[status.performer], ready.earliest, exclude)
+        return starts
     frames = [member.step.frame for member in ready.team]
     start = int(max(*ends.values(), ready.earliest, *(frame for frame in frames if frame is not None)))
     for member in ready.team:
@@ -112,6 +119,12 @@ def perform(
     if not step.skill.awaits_a_step:
         messages += (yield from _key_step(shot_status, status, Entrance(start), exclude)).messages
     return starts
+
+
+def _must_end_anew(shot_status: ShotStatus, before: KeyedStep) -> bool:
+    """Tell whether the step before would last longer than it was asked to, now that a step does not take over."""
+    previous = shot_status.by_uid[before.uid]
+    return not previous.is_frozen and transitions.overruns(previous.step, before)
 
 
 def _play_own_keys(status: StepStatus, end: int, exclude: Sequence[Thing], report: ResumeReport) -> jobs.Request[None]:
@@ -229,6 +242,19 @@ def _wait(
     return list(take.messages)
 
 
+def _wait_out(status: StepStatus, first: int, awaited: float, exclude: Sequence[Thing]) -> jobs.Request[list[str]]:
+    """Key a Wait For that has a length, and return its messages. Refuses one that ends before the `awaited` frame."""
+    step = status.step
+    assert step.length is not None
+    onset = max(first, first if step.frame is None else step.frame)
+    if (due := onset + max(keys_in(step.length), 1)) < awaited:
+        raise lengths.too_short(
+            step.skill.title, step.length, int(awaited) - onset, f"until '{step.character}' is done"
+        )
+    messages = yield from _wait(status, first, onset, exclude, False)
+    return messages + (yield from _wait(status, onset, due, exclude, True))
+
+
 def _key_step(
     shot_status: ShotStatus, status: StepStatus, entrance: Entrance, exclude: Sequence[Thing]
 ) -> jobs.Request[Take]:
@@ -257,6 +283,10 @@ def _key_skill(
     )
     is_object = storage.is_object(performer)
     if status is not shot_status.by_performer[performer][-1]:
+        following = shot_status.by_performer[performer][status.listed.number]
+        may_flow = following.step.frame is None and not (status.is_retried or is_object or step.partners)
+        if step.length is not None and may_flow and not shot_status.fault(following):
+            options = replace(options, handover=partial(transitions.handover, step, following.step))
         return (yield from dispatch.key(performer, options, is_object))
     team = [performer, *map(lookup.character, step.partners)]
     take, _ = yield from skill_call.SkillCall(team, options, is_object, giving_way(shot_status)).keeping_clear()

@@ -7,6 +7,7 @@ from bpy.types import Object
 from ...planners.errors import PlanError
 from ...shots.steps import MOST_SEED
 from .. import jobs
+from ..animation import timeline
 from ..keying import rewinding, takes
 from ..keying.backup import restored_on_failure
 from ..results import Shot
@@ -62,7 +63,8 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
         if scheduler.tries[uid]
     )
     messages, unresolved = tuple(dict.fromkeys(scheduler.messages)), tuple(dict.fromkeys(scheduler.report.unresolved))
-    return replace(shot_status.summary(), planned=planned, messages=messages, unresolved=unresolved)
+    timeline.grow_end((summary := shot_status.summary()).frame_end)
+    return replace(summary, planned=planned, messages=messages, unresolved=unresolved)
 
 
 def _list_own_keys(performers: list[Object]) -> jobs.Request[ResumeReport]:

@@ -130,6 +130,7 @@ class Scheduler:
         if (intruder := priorities.intruder(shot_status, ready)) and self._force_to_avoid(intruder, performer):
             return
         self.tries[uid] += 1
+        status.is_retried = self.tries[uid] > 1
         before = {one.performer: shot_status.start_of(one) for one in ready.team}
         is_last_try = self.tries[uid] >= MAX_TRIES
         ignorable = priorities.ignorable(shot_status, ready)

@@ -48,6 +48,9 @@ class StepStatus:
     reason: str = ""  # why its keys are out of date, as a sentence for the user
     is_frozen: bool = False  # its keys must stay: it is locked or in the NLA, or such a step follows it or needs it
     is_up_to_date: bool = False
+    is_retried: bool = (
+        False  # this run has planned it before, so its length must not rely on the next step's taking over
+    )
 
     @property
     def step(self) -> Step:
@@ -166,6 +169,7 @@ class ShotStatus:
             controls=controls(_clips_of(status.listed), performer),
             rig=keyed_steps.rig_checksum(performer),
             easing=easing or None,
+            seconds=status.step.seconds,
         )
 
     def digest(self, listed: ListedStep) -> tuple[int, list[int]]:
@@ -232,6 +236,7 @@ class ShotStatus:
                 course = tuple(tuple(row[1:]) for row in own.course)
                 found = replace(found, frame_start=own.start, frame_end=own.end, events=own.events)
                 found = replace(found, footfalls=own.footfalls, path=course, frame_onset=own.onset)
+                found = replace(found, turning=_turning(listed.step, own))
             states.append(found)
         every = [step for steps in self.keyed.values() for step in steps.values()]
         first, last = (min(s.start for s in every), max(s.end for s in every)) if every else (None, None)
@@ -277,7 +282,7 @@ class ShotStatus:
         is_last = status is self.by_performer[listed.performer][-1]
         if (
             is_last
-            and own.end < own.done
+            and (own.end < own.done or transitions.overruns(listed.step, own))
             and not any(m.start >= own.end for m in keyed_steps.motions_outside_steps(listed.performer))
         ):
             return "The step that it flowed into has gone."
@@ -316,7 +321,7 @@ class ShotStatus:
             if status.keyed:
                 status.is_up_to_date = status.is_frozen or not status.reason
             else:  # a Wait For needs no keys if what it waits for is over in time
-                status.is_up_to_date = status.step.skill.awaits_a_step
+                status.is_up_to_date = status.step.skill.awaits_a_step and status.step.length is None
         is_changing = True
         while is_changing:
             is_changing = False
@@ -341,7 +346,8 @@ class ShotStatus:
         except PlanError as refusal:
             return str(refusal)
         if status.keyed:
-            is_right = other.is_up_to_date and status.keyed.done == self.finish_of(other)
+            spare = status.keyed.done - self.finish_of(other)
+            is_right = other.is_up_to_date and (spare == 0 if status.step.length is None else spare >= 0)
         else:
             is_over_in_time = self.finish_of(other) <= self.finish_of(status)
             is_right = other.is_up_to_date and is_over_in_time and status.step.frame is None
@@ -371,6 +377,13 @@ def _clips_of(listed: ListedStep) -> list[clips.Clip]:
         return clips.find_clips(given)[0] if (given := listed.step.clip or listed.step.clips) else []
     except PlanError:  # the list is empty
         return []
+
+
+def _turning(step: Step, keyed: KeyedStep) -> int:
+    """Return the frames that a step which watches its target took on top of the seconds that it was planned with."""
+    if not step.skill.watches_its_target:
+        return 0
+    return max(keyed.end - keyed.onset - round((keyed.basis.seconds or step.seconds or 0) / timeline.interval()), 0)
 
 
 def _places(keyed: KeyedStep, frames: Floats) -> Floats:

@@ -15,6 +15,7 @@ from ...shots.steps import Step
 from ...shots.traits import TakeOver
 from ..animation import timeline
 from ..results import Footprint
+from ..skills.character_plan import CharacterPlan
 from ..stored import footprints, records
 from ..stored.keyed_steps import KeyedStep
 from ..stored.motion_records import Exits
@@ -70,21 +71,61 @@ def _exits_of_walk(footfalls: list[Footprint], end: int) -> Exits:
 
 
 def entrances_of(before: Step, keyed: KeyedStep, step: Step) -> list[Entrance]:
-    """Return the frames on which a step may take over from the one before it, to be tried in turn."""
-    found, offered = [], keyed.basis.exits
-    if before.length is None and step.skill.takes_over in (TakeOver.EARLY, TakeOver.IN_STRIDE):
-        may_pass_goal = before.facing is None and before.arrive is None
-        may_walk_on = step.skill.takes_over is TakeOver.IN_STRIDE and step.approach
-        if offered.strides and offered.goal and may_pass_goal and may_walk_on and _leads_on(keyed, step):
-            found += [Entrance(frame, tuple(offered.goal)) for frame in offered.strides]
-        if offered.early is not None and (not before.skill.arrives_at_its_end or before.arrive is None):
-            found.append(Entrance(_while_returning(keyed) if may_walk_on and keyed.events else offered.early))
+    """Return the frames on which a step may take over from the one before it, to be tried in turn.
+
+    A step that has a length is taken over only when that is up.
+    """
+    offered = keyed.basis.exits
+    strides, early = _suitable_exits(before, keyed, offered, keyed.size, step)
+    goal, due = tuple(offered.goal or ()), due_frame(before, keyed)
+    if due is None:
+        found = [*(Entrance(frame, goal) for frame in strides), *map(Entrance, early)]
+    elif strides and min(strides) <= due <= max(strides):
+        found = [Entrance(due, goal)]
+    else:
+        found = [Entrance(due)] if early and early[0] <= due < offered.end else []
     return list(dict.fromkeys([*found, Entrance(offered.end)]))
 
 
-def _while_returning(keyed: KeyedStep) -> int:
+def due_frame(step: Step, keyed: KeyedStep) -> int | None:
+    """Return the frame on which the length of a keyed step is up, or None if it has none."""
+    if step.length is None:
+        return None
+    due = keyed.onset + _in_frames(step.length)
+    return keyed.end if abs(keyed.end - due) <= 1 and keyed.end < keyed.done else due
+
+
+def overruns(step: Step, keyed: KeyedStep) -> bool:
+    """Tell whether a step's keys go on past its length, because it was planned for another step to take over."""
+    return (due := due_frame(step, keyed)) is not None and keyed.end > due + 1
+
+
+def handover(before: Step, step: Step, plan: CharacterPlan) -> range:
+    """Return the frames on which a step would best take over from a plan for the one before it."""
+    motion = plan.motions[0]
+    planned, size = KeyedStep(0, motion.records), motion.rig.humanoid.skeleton.size / timeline.unit()
+    strides, early = _suitable_exits(before, planned, exits_of(planned), size, step)
+    return range(min(strides), max(strides) + 1) if strides else range(min([*early, plan.end]), plan.end + 1)
+
+
+def _suitable_exits(
+    before: Step, keyed: KeyedStep, offered: Exits, size: float, step: Step
+) -> tuple[list[int], list[int]]:
+    """Return those of the frames in mid-stride, and of the early ones, on which a step may take over."""
+    strides, early = list[int](), list[int]()
+    if step.skill.takes_over in (TakeOver.EARLY, TakeOver.IN_STRIDE):
+        may_pass_goal = before.facing is None and before.arrive is None
+        may_walk_on = step.skill.takes_over is TakeOver.IN_STRIDE and step.approach
+        if offered.strides and offered.goal and may_pass_goal and may_walk_on and _leads_on(offered, size, step):
+            strides += offered.strides
+        if offered.early is not None and (not before.skill.arrives_at_its_end or before.arrive is None):
+            early.append(_while_returning(keyed, offered) if may_walk_on and keyed.events else offered.early)
+    return strides, early
+
+
+def _while_returning(keyed: KeyedStep, offered: Exits) -> int:
     """Return the frame on which a walk may begin, while the body still rises or withdraws from a grasp or a release."""
-    offered, event = keyed.basis.exits, max(keyed.events.values())
+    event = max(keyed.events.values())
     assert offered.early is not None
     if keyed.motions[-1].kind == records.WALK:
         return offered.early
@@ -95,9 +136,8 @@ def _in_frames(seconds: float) -> int:
     return round(seconds / timeline.interval())
 
 
-def _leads_on(keyed: KeyedStep, step: Step) -> bool:
+def _leads_on(offered: Exits, size: float, step: Step) -> bool:
     """Tell whether a person would pass the goal of a keyed walk without stopping, on the way to the next step's."""
-    offered = keyed.basis.exits
     assert offered.strides and offered.goal and offered.heading
     place: Any = next(iter(step.via), None) or step.prop or step.target
     if isinstance(place, str):
@@ -106,4 +146,4 @@ def _leads_on(keyed: KeyedStep, step: Step) -> bool:
         with timeline.visiting(offered.strides[0]):
             place = obj.matrix_world @ (sum(map(Vector, obj.bound_box), Vector()) / 8)
     onward, heading = (Vector(place) - Vector(offered.goal)).xy, Vector(offered.heading)
-    return bool(onward.length > MIN_ONWARD_DISTANCE * keyed.size and heading.angle(onward, math.pi) < MAX_TURN)
+    return bool(onward.length > MIN_ONWARD_DISTANCE * size and heading.angle(onward, math.pi) < MAX_TURN)

@@ -38,7 +38,7 @@ def refresh() -> float | None:
         except PlanError:  # the main panel says that a record is damaged
             return None
     for area in (area for window in context.window_manager.windows for area in window.screen.areas):
-        if area.type == "VIEW_3D":
+        if area.type in ("VIEW_3D", "DOPESHEET_EDITOR"):
             area.tag_redraw()
     return None
 

@@ -169,6 +169,7 @@ def _overlay_switches() -> Properties:
     """Return a `show_<name>` switch for each part of the viewport overlay."""
     parts = (
         ("steps", "Steps", "Draw the path and the number of each step of the shot"),
+        ("bars", "Step Bars", "Draw the steps in the Timeline and the Dope Sheet, where their ends can be dragged"),
         ("path", "Hand Path", "Draw the path of each planned reach"),
         ("footprints", "Footprints", "Draw the footprints of each planned walk"),
         ("balance", "Balance", "Draw the centre of mass, the support and the zero-moment point, as last checked"),
@@ -228,6 +229,12 @@ _Scene = group(
             "crowd": PointerProperty(type=crowd.Settings),
             "move": PointerProperty(type=move_properties.OfScene),
             "shot": PointerProperty(type=shot.Shot),
+            "grow_end": BoolProperty(
+                name="Extend Scene",
+                description="Move the scene's End later when planned motion would go past it",
+                default=True,
+                **FIXED,
+            ),
             "use_range": BoolProperty(
                 name="Set Frames", description="Choose the frames, instead of the scene's", **FIXED
             ),

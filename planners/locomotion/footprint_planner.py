@@ -97,12 +97,13 @@ class FootprintPlanner:
             (speed, speed) if speed else (STROLLING_SPEED * walker.time_scale, FASTEST * walker.time_scale)
         )
         tried = float(np.clip(walker.speed, slowest, fastest))
+        is_chosen = bool(speed) or walker.manner.tempo != 1  # so it is kept if retiming can make up the rest
         for remaining in range(5, -1, -1):
             footprints = self.at_speed(tried)
             if len(footprints) == INITIAL_FOOTPRINTS:
                 return footprints, tried
             ratio = max(landing, 1) / footprints.lands[-1]
-            is_close = abs(ratio - 1) < (MAX_RETIMING if remaining < 4 or speed else 0.4 * MAX_RETIMING)
+            is_close = abs(ratio - 1) < (MAX_RETIMING if remaining < 4 or is_chosen else 0.4 * MAX_RETIMING)
             if is_close or not remaining or (tried <= slowest if ratio > 1 else tried >= fastest):
                 break
             tried = float(np.clip(tried / ratio**1.35, slowest, fastest))

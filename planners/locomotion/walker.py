@@ -20,6 +20,8 @@ ADULT_LEG = 0.86  # metres, as Boulic's laws measure a leg
 ORDINARY_SPEED = 1.33  # m/s in an adult (tuned)
 STROLLING_SPEED = 0.6  # m/s in an adult; with time to go slower than this, a walker rather waits (tuned)
 MAX_HURRY = 1.4  # which doubles the acceleration, to a little more than a runner's (tuned)
+BRISKEST_SPEED = 1.95  # m/s in an adult who is short of time but still walks (tuned)
+RUNNING_TEMPO = 1.9  # from which such a walker has hurried in every other way, and so runs (tuned)
 RUNNING_SPEED = 2.0  # m/s in an adult above which a walk becomes a run (tuned)
 # A stride is this times the root of speed times leg length (Boulic, Magnenat-Thalmann and Thalmann, 1990).
 STRIDE_FACTOR = 1.346
@@ -234,8 +236,9 @@ class Walker:
         """The speed in m/s at which this walker goes when none is given."""
         burdened = 1 - BURDEN_SLOWDOWN * self.measures.body.burden
         usual = ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened
-        slowest = min(usual, STROLLING_SPEED * self.time_scale)
-        return float(np.clip(usual * self.manner.tempo, slowest, FASTEST * self.time_scale))
+        tempo, slowest = self.manner.tempo, min(usual, STROLLING_SPEED * self.time_scale)
+        briskest = max(usual, BRISKEST_SPEED * self.time_scale) * max(tempo / RUNNING_TEMPO, 1)
+        return float(np.clip(usual * tempo, slowest, min(briskest, FASTEST * self.time_scale)))
 
     @property
     def hurry(self) -> float:

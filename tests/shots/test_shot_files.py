@@ -58,7 +58,7 @@ def test_letter_case_makes_no_difference():
         ("target", "traget", "Zoë, step 1: Unknown key 'traget'. Did you mean 'target'?"),
         ('"pick_up"', '"pickip"', "Did you mean 'pick_up'?"),
         ("outputs", "output", "Did you mean 'outputs'?"),
-        ("facing", "grip", "Walk To has no option `grip`"),
+        ("facing", "max_speed", "Walk To has no option `max_speed`"),
         ("version = 1", "version = 2", "Update Waypose"),
         ("version = 1", "", "version = 1"),
         ("[1, 2.5, 0]", "[1, nan, 0]", "three finite numbers"),
