@@ -271,6 +271,7 @@ def walk(
     last facing: radians anticlockwise from -Y, or a place to face.
 
     `speed` is in m/s, and above about 2 it runs. `arrive` is the last frame, and sets the speed if that is not given.
+    `seconds` is how long the walk lasts, here as in the other skills: it goes faster or slower, or is refused.
     `style` is "neutral", "happy", "tired", "brisk", "cautious" or a `Style`. `travel` is what moves across the scene:
     "root", "hips", "object", or "auto" for the root bone if there is one.
 

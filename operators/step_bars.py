@@ -12,7 +12,7 @@ from ..addon import notes
 from ..addon.shot import bars
 from ..addon.sidebar import lanes
 from .base import TRANSIENT, redraw
-from .shots import OnStep
+from .shots import OnShot, OnStep
 
 _EDGES = (
     (bars.START, "Start", "Set its Start, or the length of the step that it follows"),
@@ -21,9 +21,11 @@ _EDGES = (
 _keymap_items: list[tuple[Any, Any]] = []  # each with its keymap
 
 
-class MovesEdge(OnStep):
-    """A mix-in for an operator that brings an edge of a step's bar to a frame."""
+class WAYPOSE_OT_drag_step(OnStep, bpy.types.Operator):
+    """Have the chosen step start or end on the current frame, when the shot is next planned"""
 
+    bl_idname = "waypose.drag_step"
+    bl_label = "Step to Current Frame"
     __annotations__ = {
         "edge": EnumProperty(name="Edge", description="Which end of the step", items=_EDGES, **TRANSIENT),
         "frame": IntProperty(name="Frame", description="Where to. By default, the current frame", **TRANSIENT),
@@ -35,40 +37,37 @@ class MovesEdge(OnStep):
         api.drag_step(self.character, self.step_number(), **{self.edge.lower(): self.frame})
 
 
-class WAYPOSE_OT_drag_step(MovesEdge, bpy.types.Operator):
-    """Have the chosen step start or end on the current frame, when the shot is next planned"""
-
-    bl_idname = "waypose.drag_step"
-    bl_label = "Step to Current Frame"
-
-
-class WAYPOSE_OT_grab_step(MovesEdge, bpy.types.Operator):
+class WAYPOSE_OT_grab_step(OnShot, bpy.types.Operator):
     """Drag the end of a step's bar that is under the mouse"""
 
     bl_idname = "waypose.grab_step"
     bl_label = "Drag Step"
     bl_options: Any = {"UNDO", "INTERNAL", "BLOCKING"}
 
+    def act(self, context: Context) -> None:
+        for number, options in getattr(self, "_changes", {}).items():
+            api.change_step(self.character, number, **options)
+
     def invoke(self, context: Context, event: Event) -> Any:
         x, y, scale = event.mouse_region_x, event.mouse_region_y, context.preferences.system.ui_scale
         if (found := lanes.edge_at(lanes.placed_in(context), x, y, scale)) is None:
             return {"PASS_THROUGH"}
         bar, edge = found
-        self.character, self.number, self.edge = bar.character, bar.number, edge
-        self.frame = bar.frame_start if edge == bars.START else bar.frame_end
-        self._offset = self.frame - _frame_under(context, event)
+        self.character, self._number, self._edge = bar.character, bar.number, edge
+        self._frame = bar.frame_start if edge == bars.START else bar.frame_end
+        self._offset = self._frame - _frame_under(context, event)
         self._states, self._changes = dict(notes.current.steps), bars.Changes()
         context.window.cursor_modal_set("MOVE_X")
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> Any:
-        if event.type == "MOUSEMOVE":
+        if event.type in ("MOUSEMOVE", "LEFTMOUSE"):
             self._preview(context, round(self._offset + _frame_under(context, event)))
-        elif event.type == "LEFTMOUSE" and event.value == "RELEASE" and self._changes:
+        if event.type == "LEFTMOUSE" and self._changes:
             self._let_go(context)
             return self.execute(context)
-        elif event.type in ("LEFTMOUSE", "RIGHTMOUSE", "ESC", "WINDOW_DEACTIVATE"):
+        if event.type in ("LEFTMOUSE", "RIGHTMOUSE", "ESC", "WINDOW_DEACTIVATE"):
             self.cancel(context)
             return {"CANCELLED"}
         return {"RUNNING_MODAL"}
@@ -81,13 +80,13 @@ class WAYPOSE_OT_grab_step(MovesEdge, bpy.types.Operator):
     def _preview(self, context: Context, frame: int) -> None:
         """Show the steps as they would be with the edge on a frame, or as near to that as it may go."""
         own = [state for state in self._states.values() if state.character == self.character]
-        self.frame = bars.nearest_allowed(own, self.number, self.edge, self.frame, frame)
-        self._changes = bars.changes_of(own, self.number, self.edge, self.frame)
+        self._frame = bars.nearest_allowed(own, self._number, self._edge, self._frame, frame)
+        self._changes = bars.changes_of(own, self._number, self._edge, self._frame)
         shown = {(state.character, state.number): state for state in bars.previewed(own, self._changes)}
         notes.current.steps = self._states | shown
-        number, options = next(iter(self._changes.items()), (self.number, {}))
+        number, options = next(iter(self._changes.items()), (self._number, {}))
         length = f", and step {number} has {options['seconds']:.2f} s" if "seconds" in options else ""
-        context.workspace.status_text_set(f"Frame {self.frame}{length}. Esc to cancel")
+        context.workspace.status_text_set(f"Frame {self._frame}{length}. Esc to cancel")
         context.area.tag_redraw()
 
     def _let_go(self, context: Context) -> None:

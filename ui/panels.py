@@ -53,7 +53,6 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column.prop(stored, "hand")
         draw_setting(column, context, "arrive")
         column.prop(stored, "layer")
-        column.prop(stored, "grow_end")
 
         column = layout.column(align=True)
         for size, (across, height) in BUTTON_ROWS.items():
@@ -265,6 +264,7 @@ class WAYPOSE_PT_advanced(ClosedSubPanel, bpy.types.Panel):
 
     def draw(self, context: Context) -> None:
         stored, armature, column = settings.of(context.scene), chosen_objects.character(context), self.column()
+        column.prop(stored, "grow_end")
         for name in ("seed", "planner"):
             column.prop(stored, name)
         if (obj := chosen_objects.moved_object(context)) and settings.of(obj).move.motion in (DRONE, CAR):

@@ -7,7 +7,7 @@ from bpy.types import Context, UILayout
 
 from ..addon import notes
 from ..addon.results import StepState
-from ..addon.shot import storage
+from ..addon.shot import bars, storage
 from ..addon.sidebar import chosen_objects
 from ..addon.stored import settings, shot_properties
 from ..addon.stored.bindings import applying
@@ -89,8 +89,9 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
         item, state = _chosen(context)
         if state and state.reason:
             paragraph(layout.box(), context, state.reason)
-        elif state and state.frame_start is not None:
-            layout.label(text=f"Frames {state.frame_start} to {state.frame_end}", icon="KEYFRAME")
+        elif state and state.frame_onset is not None and state.frame_end is not None:
+            seconds = (state.frame_end - state.frame_onset) / bars.frame_rate()
+            layout.label(text=f"Frames {state.frame_onset} to {state.frame_end} ({seconds:.2f} s)", icon="KEYFRAME")
         if item:
             _draw_options(layout, item, state, [one for one in SKILLS[item.kind].step_options() if one.is_frequent])
 
@@ -150,6 +151,7 @@ class WAYPOSE_MT_shot(bpy.types.Menu):
         layout.operator("waypose.plan_shot", text="Plan Everything Again").everything = True
         for name in ("seed", "markers"):
             layout.prop(settings.of(context.scene).shot, name)
+        layout.prop(settings.of(context.scene), "grow_end")
         layout.separator()
         layout.operator("waypose.import_shot", text="Import Shot...", icon="IMPORT")
         layout.operator("waypose.export_shot", text="Export Shot...", icon="EXPORT")

@@ -5,6 +5,7 @@ of the first row of keys, of the markers and of the scroll bar. Lengths are in t
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bpy.types import Context
@@ -19,7 +20,9 @@ from . import chosen_objects
 LANE_HEIGHT = 18  # (tuned)
 LEAST_LANE_HEIGHT = 6  # of a lane in an editor that has no room for a whole one (tuned)
 GRIP_WIDTH = 6  # on each side of an edge, within which the mouse takes hold of it (tuned)
-HEAD_ROOM = 45  # for Blender's scrubbing strip and the first row of keys (measured)
+LINE_HEIGHT = 5  # of the line that stands in for a lane (tuned)
+SCRUBBING_HEIGHT = 23  # Blender's `UI_TIME_SCRUB_MARGIN_Y`
+HEAD_ROOM = 45  # for that strip and the first row of keys (measured)
 SCROLL_BAR_HEIGHT = 14  # (measured)
 MARKERS_HEIGHT = 42  # Blender's `UI_MARKER_MARGIN_Y`, which includes the scroll bar
 
@@ -39,11 +42,15 @@ class PlacedBar(NamedTuple):
 def place(
     shown: Sequence[StepBar], chosen: str, x_of: Callable[[int], float], height: float, scale: float, has_markers: bool
 ) -> list[PlacedBar]:
-    """Return the bars that fit into an editor of some height. The `chosen` performer's lane is the last to go."""
+    """Return the bars that fit into an editor of some height. The `chosen` performer's lane is the last to go.
+
+    With no room for a lane, the bars are a thin line under the frame numbers, and cannot be dragged.
+    """
     foot = scale * (MARKERS_HEIGHT if has_markers else SCROLL_BAR_HEIGHT)
     room = height - foot - scale * HEAD_ROOM
     if (lane := min(scale * LANE_HEIGHT, room)) < scale * LEAST_LANE_HEIGHT:
-        return []
+        foot, lane = height - scale * SCRUBBING_HEIGHT, scale * LINE_HEIGHT
+        shown = [replace(bar, edges=()) for bar in shown]
     names = list(dict.fromkeys(bar.character for bar in shown))
     kept = sorted(names, key=lambda name: name != chosen)[: max(int(min(room, MOST_COVERED * height) / lane), 1)]
     bottoms = {name: foot + row * lane for row, name in enumerate(name for name in names[::-1] if name in kept)}
@@ -70,6 +77,8 @@ def placed_in(context: Context) -> list[PlacedBar]:
     space: Any = context.space_data
     region = context.region
     is_shown = settings.of(context.scene).show_bars and space.mode in ("TIMELINE", "DOPESHEET", "ACTION")
+    if overlays := getattr(space, "overlays", None):  # Blender 5 has a switch for all overlays here
+        is_shown = is_shown and overlays.show_overlays
     if not (is_shown and notes.current.steps and region):
         return []
     chosen = chosen_objects.performer(context)

@@ -39,7 +39,7 @@ STYLED_CARRIAGE = 0.33  # the share of that which is left in a joint that the st
 
 @dataclass(frozen=True)
 class Manner:
-    """A style and a seed, and what follows from them for a movement on the spot."""
+    """A style, a seed and a tempo, and what follows from them for a movement on the spot."""
 
     style: Style = field(default_factory=Style)
     seed: int = 0

@@ -66,4 +66,5 @@ def test_only_the_edges_of_bars_take_the_mouse(listed):
     assert [grabbed(x, 20) for x in (0, 30, 59, 64, 186)] == [(1, "START"), None, (1, "END"), (2, "START"), (3, "END")]
     assert not any(grabbed(62, y) for y in (5, 40, 190))
     assert place(200, True)[0].bottom >= lanes.MARKERS_HEIGHT
-    assert place(70)[0].top <= 70 - lanes.HEAD_ROOM and not place(50)
+    assert place(70)[0].top <= 70 - lanes.HEAD_ROOM
+    assert place(50) and not any(lanes.edge_at(place(50), 62, y, 1.0) for y in range(50))
