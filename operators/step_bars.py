@@ -97,7 +97,8 @@ class WAYPOSE_OT_grab_step(OnShot, bpy.types.Operator):
 
 
 def _frame_under(context: Context, event: Event) -> float:
-    return float(context.region.view2d.region_to_view(event.mouse_region_x, 0)[0])
+    region: Any = context.region
+    return float(region.view2d.region_to_view(event.mouse_region_x, 0)[0])
 
 
 def register_keymap() -> None:

@@ -65,10 +65,11 @@ class TimedRequest:
         due = self._due(natural.plan)
         yield from self._seek_tempo(natural, due)
         yield from self._seek_arrival(due)
-        if self.options.handover and all(trial.end != due for trial in self._trials):
-            return (yield from TimedRequest(self.options.but(handover=None), self.plan, self.idle, self.spent).key())
         if all(trial.end > due for trial in self._trials):
             yield from self._hurry(natural, due)
+            yield from self._seek_arrival(due)
+        if self.options.handover and all(trial.end != due for trial in self._trials):  # so it comes to rest instead
+            return (yield from TimedRequest(self.options.but(handover=None), self.plan, self.idle, self.spent).key())
         best = max((trial for trial in self._trials if trial.end <= due), key=lambda trial: trial.end)
         if best.end == due and not best.plan.fallback:
             return (yield from commit(best.plan))

@@ -75,7 +75,7 @@ def edge_at(placed: Sequence[PlacedBar], x: float, y: float, scale: float) -> tu
 def placed_in(context: Context) -> list[PlacedBar]:
     """Return the bars in the context's Timeline or Dope Sheet, as the steps' states were last worked out."""
     space: Any = context.space_data
-    region = context.region
+    region: Any = context.region
     is_shown = settings.of(context.scene).show_bars and space.mode in ("TIMELINE", "DOPESHEET", "ACTION")
     if overlays := getattr(space, "overlays", None):  # Blender 5 has a switch for all overlays here
         is_shown = is_shown and overlays.show_overlays
