@@ -90,3 +90,11 @@ def test_the_scenes_end_grows_unless_that_is_turned_off_or_the_request_is_refuse
     assert api.plan_shot().frame_end == scene.frame_end == 16
     assert api.wait(figure, 0.2).frame_end == scene.frame_end == 22
     assert api.wait(figure, 0.1, frame=16).frame_end < scene.frame_end == 22
+
+
+@pytest.mark.blender_data
+def test_a_button_takes_seconds_and_its_step_keeps_them(figure, tmp_path):
+    assert bpy.ops.waypose.reach(character=figure.name, location=OPEN, seconds=1.2) == {"FINISHED"}
+    api.export_shot(path := tmp_path / "shot.toml")
+    api.import_shot(path)
+    assert api.steps(figure)[0].seconds == 1.2 and lengths() == [36] and not api.plan_shot().planned
