@@ -35,12 +35,13 @@ from .addon.results import (
     Played,
     RoadmapSummary,
     Shot,
+    StepBar,
     StepState,
     Take,
     Version,
 )
 from .addon.scene.model import Model
-from .addon.shot import editing, exchange, markers, storage, version_list
+from .addon.shot import bars, editing, exchange, markers, storage, version_list
 from .addon.stored import footprints as _footprints
 from .addon.stored import holds, intended_contacts, lookup, records, settings
 from .addon.stored import roster as _roster
@@ -67,6 +68,7 @@ __all__ = [
     "RoadmapSummary",
     "Shot",
     "Step",
+    "StepBar",
     "StepState",
     "Style",
     "Take",
@@ -89,6 +91,7 @@ __all__ = [
     "crowd",
     "crowds",
     "demo_scene",
+    "drag_step",
     "drop_polish",
     "dynamics",
     "edit_footprints",
@@ -134,6 +137,7 @@ __all__ = [
     "simplify",
     "soft_share",
     "station_scene",
+    "step_bars",
     "steps",
     "switch_version",
     "update_crowd",
@@ -276,6 +280,7 @@ def walk(
     last facing: radians anticlockwise from -Y, or a place to face.
 
     `speed` is in m/s, and above about 2 it runs. `arrive` is the last frame, and sets the speed if that is not given.
+    `seconds` is how long the walk lasts, here as in the other skills: it goes faster or slower, or is refused.
     `style` is "neutral", "happy", "tired", "brisk", "cautious" or a `Style`. `travel` is what moves across the scene:
     "root", "hips", "object", or "auto" for the root bone if there is one.
 
@@ -609,7 +614,10 @@ def add_step(
 
 
 def change_step(character: Thing, number: int, **options: Any) -> Step:
-    """Change some options of a step, such as `seed=2` or `locked=True`, and return the step as it now is."""
+    """Change some options of a step, such as `seed=2` or `locked=True`, and return the step as it now is.
+
+    With `seconds` the step is planned to last that long, or refused with the least that it needs. None frees it again.
+    """
     return editing.change(lookup.performer(character), number, options)
 
 
@@ -655,6 +663,19 @@ def mute_polish(character: Thing, number: int, muted: bool = True) -> None:
 def drop_polish(character: Thing, number: int) -> None:
     """Remove what you have changed inside a step, which then plays as it was planned."""
     loader.requests.drop_polish(lookup.performer(character), number)
+
+
+def step_bars() -> list[StepBar]:
+    """Return the steps as the Timeline shows them, with the frames that each has or is expected to get."""
+    return bars.bars_of(shot().steps)
+
+
+def drag_step(character: Thing, number: int, *, start: int | None = None, end: int | None = None) -> None:
+    """Bring the `start` or the `end` of a step's bar to a frame, as a drag in the Timeline does. Nothing is planned.
+
+    The end sets the step's `seconds`. The start sets the `seconds` of the step that it follows, or else its own Start.
+    """
+    bars.drag(lookup.performer(character), shot().steps, number, start, end)
 
 
 def mark_steps(show: bool = True) -> None:

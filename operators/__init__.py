@@ -18,6 +18,7 @@ from . import (
     setup,
     shots,
     skills,
+    step_bars,
     takes,
     versions,
 )
@@ -32,6 +33,7 @@ _MODULES = (
     repairs,
     shots,
     versions,
+    step_bars,
     crowds,
     agents,
     crowd_lists,
@@ -48,10 +50,12 @@ def register() -> None:
     findings.register()
     for cls in CLASSES:
         bpy.utils.register_class(cls)
+    step_bars.register_keymap()
 
 
 def unregister() -> None:
     """Undo `register`."""
+    step_bars.unregister_keymap()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
     findings.unregister()

@@ -243,7 +243,7 @@ class WAYPOSE_PT_overlays(ClosedSubPanel, bpy.types.Panel):
     def draw(self, context: Context) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
-        for name in ("steps", "path", "footprints", "balance", "search", "roadmap", "attractors"):
+        for name in ("steps", "bars", "path", "footprints", "balance", "search", "roadmap", "attractors"):
             column.prop(stored, f"show_{name}")
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
@@ -264,6 +264,7 @@ class WAYPOSE_PT_advanced(ClosedSubPanel, bpy.types.Panel):
 
     def draw(self, context: Context) -> None:
         stored, armature, column = settings.of(context.scene), chosen_objects.character(context), self.column()
+        column.prop(stored, "grow_end")
         for name in ("seed", "planner"):
             column.prop(stored, name)
         if (obj := chosen_objects.moved_object(context)) and settings.of(obj).move.motion in (DRONE, CAR):

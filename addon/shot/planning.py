@@ -7,6 +7,7 @@ from bpy.types import Object
 from ...planners.errors import PlanError
 from ...shots.steps import MOST_SEED
 from .. import jobs
+from ..animation import timeline
 from ..keying import layers, rewinding, takes
 from ..keying.backup import restored_on_failure
 from ..keying.polish import Polish
@@ -46,8 +47,9 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
         yield from polish_check.check(performer, polished[performer], planned, report)
     fixed = [one for one in shot_status.by_uid.values() if one.keyed and one.keyed.is_fixed and one.reason]
     report.messages += [polishing.FIXED.format(status.label) for status in fixed[:1]]
+    timeline.grow_end((summary := shot_status.summary()).frame_end)
     return replace(
-        shot_status.summary(),
+        summary,
         planned=tuple((status.performer.name, status.listed.number) for status in planned),
         messages=tuple(dict.fromkeys(report.messages)),
         unresolved=tuple(dict.fromkeys(report.unresolved)),

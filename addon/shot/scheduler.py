@@ -135,6 +135,7 @@ class Scheduler:
         for member in ready.team:  # a step is planned on from the plan before it, and may cut that short
             if (previous := member.last_keyed) and not shot_status.by_uid[previous.uid].is_frozen:
                 polishing.lift(member.performer, previous.start)
+        status.is_retried = self.tries[uid] > 1
         before = {one.performer: shot_status.start_of(one) for one in ready.team}
         is_last_try = self.tries[uid] >= MAX_TRIES
         ignorable = priorities.ignorable(shot_status, ready)
