@@ -107,7 +107,8 @@ def _retime_steps(obj: Object, take: Action, found: TimeMap, old: dict[int, Keye
         storage.write(listed.item, replace(step, **{name: changes[name] for name in changes.keys() & options}))
         for motion in record.motions if was_unchanged else ():
             if motion.step == listed.uid and motion.basis:
-                motion.basis = replace(motion.basis, options=before.digest(storage.listed_step(obj, listed.number))[0])
+                retimed = storage.listed_step(obj, listed.number)
+                motion.basis = replace(motion.basis, options=before.digest(retimed)[0], seconds=retimed.step.seconds)
     records.save(take, record)
 
 

@@ -223,7 +223,7 @@ class _Anatomy:
         A piece that follows one bone alone cannot bend, and is gear on a socket.
         """
         bones, weights = heaviest(self.skin.weights), self.skin.weights
-        is_extra = self.is_trunk & ~np.isin(bones, self.skeleton.source_bones)
+        is_extra = self.is_trunk & ~np.isin(bones, [*self.skeleton.source_bones, *self._skull_bones(bones)])
         found = np.zeros(len(bones), bool)
         parts = connected_pieces(self.points, self.skin.faces[is_extra[self.skin.faces].all(axis=1)])
         is_long = np.isin(parts, parts[is_extra & (self.distances > MIN_APPENDAGE)])
@@ -239,6 +239,17 @@ class _Anatomy:
                 is_blended = weights[:, [bone]].toarray().ravel() < WHOLE_WEIGHT
                 found |= own & np.isin(self.pieces, self.pieces[is_blended])
         return found
+
+    def _skull_bones(self, bones: Ints) -> list[int]:
+        """Return the extra bone that carries the skull, if the head's own bone stops short of it. Else return none.
+
+        `bones` has the bone that moves each vertex most.
+        """
+        head = self.skeleton.index["head"]
+        is_high = self.points[:, 2] > self.origins[head, 2] + STAND_IN_RADII["head"]
+        upper = bones[(self.joints == head) & is_high & self.is_flesh]
+        is_bare = len(upper) and self.skeleton.source_bones[head] not in upper
+        return [int(np.bincount(upper).argmax())] if is_bare else []
 
     def _spanning(self, faces: Ints) -> Ints:
         """Return the first vertex of each edge that crosses between the legs below the crotch.

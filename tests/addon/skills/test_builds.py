@@ -4,6 +4,7 @@ import bpy
 import judge
 import numpy as np
 import pytest
+import rigs
 import scenes
 from physiques import reshape, skinned
 
@@ -105,6 +106,17 @@ def test_what_gives_way_is_found(figure, wear):
     assert api.soft_share(figure) == 0
     wear(figure)
     assert api.soft_share(figure) > 0.01
+
+
+def test_a_skull_on_a_bone_of_its_own_is_no_hair(figure):
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "crown", "head", (0, 0, 1.75))
+    (skin,) = judge.skins(figure)
+    heights, crown = judge.vertices_of([skin])[:, 2], skin.vertex_groups.new(name="crown")
+    for vertex in np.flatnonzero(heights > figure.pose.bones["head"].head.z + 0.04).tolist():
+        skin.data.vertices[vertex].co.z += 0.4 * (heights[vertex] - 1.6)
+        skin.vertex_groups["head"].add([vertex], 0.2, "REPLACE"), crown.add([vertex], 0.8, "REPLACE")
+    assert api.soft_share(figure) == 0
 
 
 def test_a_gown_brushes_through_a_doorway_that_is_narrower_than_its_hem(figure):
