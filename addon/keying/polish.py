@@ -51,6 +51,11 @@ class Polish:
         sizes = [np.abs(offsets).max(axis=1) for offsets in self.offsets.values()]
         return self.frames[np.max([0 * self.frames, *sizes], axis=0) > LEAST_OFFSET]
 
+    @property
+    def reaches_an_end(self) -> bool:
+        """Whether the first or the last frame is changed."""
+        return any(offsets[[0, -1]].any() for offsets in self.offsets.values())
+
     def aligned(self, landmarks: Floats) -> "Polish":
         """Return this polish in the time of another plan, which has some landmarks."""
         keyed = [keys[:, FRAME] for keys in self.keys.values()]

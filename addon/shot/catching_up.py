@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Action, FCurve, Object
 
 from ...planners.arrays import index_runs
 from ..animation import curves, timeline
@@ -64,7 +64,9 @@ def _follow(obj: Object, take: Action) -> TimeMap | None:
     polished = polishing.gather(obj, then, now, found) if storage.items(obj) else []
     if found or polished:
         record = records.record_of(take)
-        older, record.edits = record.edits, _edited_runs(take, record, then, now)
+        switches = [curve for curve in edits.watched(take, record) if curve.data_path.endswith(edits.IK_FK_SWITCH)]
+        older = [*record.edits, *_edited_runs(switches, then, now)]  # a switch is planned on, and so is no polish
+        record.edits = _edited_runs(edits.watched(take, record), then, now)
         for first, last in polished:
             record.forget_edits(first, last)
         _save(take, replace(record, edits=[*older, *record.edits], edited=True))
@@ -80,10 +82,10 @@ def _save(take: Action, record: records.Record) -> None:
         take[records.BEFORE] = before
 
 
-def _edited_runs(take: Action, record: records.Record, then: Tables, now: Tables) -> list[list[int]]:
-    """Return the first and the last frame of each run of frames on which the watched keys differ in two states."""
+def _edited_runs(some: Iterable[FCurve], then: Tables, now: Tables) -> list[list[int]]:
+    """Return the first and the last frame of each run of frames on which some curves' keys differ in two states."""
     none = curves.linear_keys(np.empty(0), 0.0)
-    names = map(written.name_of, edits.watched(take, record))
+    names = map(written.name_of, some)
     frames = np.concatenate([np.empty(0), *(written.changed_frames(then.get(name, none), now[name]) for name in names)])
     return [[int(run[0]), int(run[-1])] for run in index_runs(np.unique(frames.round().astype(int)))]
 
@@ -136,6 +138,6 @@ def _retime_prop(prop: Object, own_holds: list[Hold], found: TimeMap) -> None:
             then[name], now[name] = own.keys(old), own.keys(keys)
             curves.write_keys(curve, now[name])
     record = time_map.retimed(record, own)
-    edited = _edited_runs(take, record, then, now)
+    edited = _edited_runs(edits.watched(take, record), then, now)
     takes.save_written(take, replace(record, edits=[*record.edits, *edited], edited=record.edited or bool(edited)))
     take.update_tag()

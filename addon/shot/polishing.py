@@ -31,7 +31,7 @@ JOINING_TIME = 0.5  # seconds in which an offset at an end of a step gives way t
 
 
 def gather(performer: Object, then: Tables, now: Tables, time_map: TimeMap | None) -> list[tuple[int, int]]:
-    """Add what has changed between two states of a take to its steps' polish. Return the frame ranges of those steps.
+    """Add what has changed between two states of a take to its steps' polish. Return the frames of the changed steps.
 
     `time_map` is how the take has been retimed since its polish was laid, if it has. The caller must save the take.
     """
@@ -59,6 +59,7 @@ def gather(performer: Object, then: Tables, now: Tables, time_map: TimeMap | Non
             muted = stored.aligned(landmarks) if stored and not before else before
             _store(item, muted.followed_by(new))
             laid[step.uid], item.use_polish = before.followed_by(new), True
+        if new.offsets or free or time_map or inside[step.uid]:
             found.append((step.start, step.end))
     _save_laid(take, record, laid)
     records.save(take, record)
@@ -102,9 +103,14 @@ def relay(performer: Object) -> None:
         take, steps = _take_and_steps(performer)
         laid = _laid(take)
         wanted = {step.uid: _stored(item) if item.use_polish else None for step, item in steps}
-        if all(_is_alike(laid.get(uid), own) for uid, own in wanted.items()):
+        changed = {uid for uid, own in wanted.items() if not _is_alike(laid.get(uid), own)}
+        if not changed:
             return
-        old = [(step, laid[step.uid].aligned(landmarks_of(step))) for step, _ in steps if step.uid in laid]
+        if any(own.reaches_an_end for uid in changed for own in (laid.get(uid), wanted[uid]) if own):
+            changed = set(wanted)  # the neighbours must be joined to it anew
+        old = [
+            (step, laid[step.uid].aligned(landmarks_of(step))) for step, _ in steps if step.uid in changed & laid.keys()
+        ]
         _change(performer, _joined(take, old), -1)
         lay(performer)
 

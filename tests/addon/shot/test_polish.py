@@ -65,6 +65,7 @@ def scale_keys(obj, factor, snap=False):
 def test_polish_outlives_planning_saving_and_muting_until_it_is_dropped(figure, tmp_path):
     (mark, _), (_, step) = two_walks(figure)
     glance(figure, range(step.frame_start + 20, step.frame_start + 51))
+    glance(figure, [20], 0.0)  # a key that changes nothing
     figure.pose.bones["head"]["blink"] = 1.0
     figure.pose.bones["head"].keyframe_insert('["blink"]', frame=step.frame_start + 35)
     assert [one.is_polished for one in api.shot().steps] == [False, True] and states() == {"planned"}
