@@ -16,9 +16,9 @@ from ...planners.motion.motion import Motion
 from ..animation import gripping, timeline
 from ..animation.movers import AnimationDetector
 from ..scene.rig import Rig
-from ..stored import holds, lookup
+from ..stored import holds, lookup, records
 from ..stored.holds import Hold
-from . import grip_constraints, object_takes
+from . import grip_constraints, object_takes, takes
 from .object_keys import MAX_SLIP, SUBFRAMES, ObjectKeying
 from .transaction import Transaction
 
@@ -66,6 +66,11 @@ def _hand_moves(rig: Rig, hand: int, frames: Floats) -> Floats:
 
 def _key_again(obj: Object, hold: Hold, keying: ObjectKeying, moves: Floats) -> None:
     """Bake some frames in the middle of a hold anew. Those on which a grip carries the object need nothing."""
+    for own in holds.keyed(obj):  # keys that the user has set since we saved the take would otherwise pass for ours
+        if (record := takes.record_with_edits(records.take_of(own))).edits != records.record_of(
+            records.take_of(own)
+        ).edits:
+            takes.save_written(takes.opened(own, keying.changes.rollback)[0], record)
     found = grip_constraints.find(obj, hold.token)
     if found:
         grip_constraints.match(found[0], keying.changes)

@@ -198,9 +198,6 @@ def _follows(hold: Hold, rig: Rig) -> bool:
 
 def _key_props(held: list[Hold], runs: list[_Run], changes: Transaction) -> None:
     """Key the props of some holds over some runs, so that they follow the hands as those now play."""
-    for obj in dict.fromkeys(obj for hold in held for obj in holds.keyed(hold.prop)):
-        take = takes.opened(obj, changes.rollback)[0]
-        records.save(take, takes.record_with_edits(take))  # keys that the user has set since would pass for ours
     for run in runs:
         first, last = int(run.fit.frames[0]), int(run.fit.frames[-1])
         for hold in (hold for hold in held if hold.grasp < last and hold.release > first):
