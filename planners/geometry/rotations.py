@@ -27,7 +27,7 @@ def distances_along(points: Floats) -> Floats:
 
 def unit(vectors: ArrayLike) -> Floats:
     """Return the vectors scaled to length one. A zero vector stays zero."""
-    return np.asarray(vectors) / np.maximum(length(vectors), 1e-300)[..., None]
+    return np.asarray(vectors) / np.maximum(length(vectors), np.float64(1e-300))[..., None]
 
 
 def cross(a: Floats, b: Floats) -> Floats:
