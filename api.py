@@ -124,7 +124,10 @@ __all__ = [
     "push_to_nla",
     "put_down",
     "reach",
+    "lie_down",
     "relax",
+    "sit",
+    "stand_up",
     "remove_agent",
     "remove_clip",
     "remove_step",
@@ -225,6 +228,109 @@ def reach(
         style=style,
         travel=travel,
         planner=planner,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(character, options)
+
+
+def sit(
+    character: Thing,
+    seat: Place,
+    *,
+    posture: str = "auto",
+    slot: int = 0,
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    planner: str = "auto",
+    arrive: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Walk up to a seat, turn and sit down. The hips meet it on `events["seated"]`, which `arrive` sets.
+
+    The seat is any furniture or a floor, on which the places are found. An empty is the very spot, and faces along
+    its -Y. `posture` is "upright", "back", "forward", "legs_crossed", "at_table" or "auto". `slot` is the number of one
+    of the `seats`, or 0 for the best that is free. A chair under a table is drawn out and pulled in.
+    """
+    options = skills.Sit(
+        target=seat,
+        posture=posture,
+        slot=slot,
+        travel=travel,
+        style=style,
+        planner=planner,
+        arrive=arrive,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(character, options)
+
+
+def lie_down(
+    character: Thing,
+    place: Place,
+    *,
+    posture: str = "back",
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    planner: str = "auto",
+    arrive: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Walk up to a bed, a sofa or a floor, sit on it and lie down, by `events["lying"]`.
+
+    `posture` is "back", "left" or "right". The head goes to the end that has a headboard or a pillow.
+    """
+    options = skills.LieDown(
+        target=place,
+        posture=posture,
+        travel=travel,
+        style=style,
+        planner=planner,
+        arrive=arrive,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(character, options)
+
+
+def stand_up(
+    character: Thing,
+    *,
+    style: str | Style = "neutral",
+    planner: str = "auto",
+    arrive: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Get up from sitting or lying, by `events["upright"]`. A chair at a table is pushed back first.
+
+    The pose may be a planned one or your own. A request that needs the character on its feet does this by itself.
+    """
+    options = skills.StandUp(
+        style=style,
+        planner=planner,
+        arrive=arrive,
         seconds=seconds,
         seed=seed,
         frame=frame,

@@ -37,6 +37,10 @@ class Infeasible(PlanError):
     """A refusal that no other stance, grip or seed would get past."""
 
 
+class MustStandUp(PlanError):
+    """A refusal because the character sits or lies, and the request needs it on its feet."""
+
+
 class Cancelled(BaseException):
     """The user has stopped the work.
 

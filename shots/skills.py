@@ -432,3 +432,82 @@ class OwnKeys(Skill):
     takes_over = TakeOver.NEVER
     is_only_a_step = True
     plays_own_keys = True
+
+
+SEAT = TARGET.but(parameter="seat", tip="What to sit on: any furniture, the floor, or an empty on the spot")
+_SITTING_POSTURES = (
+    Item("auto", "Auto", "One that suits the furniture, the style and the seed"),
+    Item("upright", "Upright", "Sit up, with the hands on the thighs or the arm rests"),
+    Item("back", "Leaning Back", "Lean on the back rest, or without one on the hands"),
+    Item("forward", "Leaning Forward", "Rest the forearms on the knees"),
+    Item("legs_crossed", "Legs Crossed", "Put one knee over the other"),
+    Item("at_table", "Arms on the Table", "Rest the forearms on the table, and pull the chair in if need be"),
+)
+POSTURE = Option(
+    "posture",
+    Choice(_SITTING_POSTURES),
+    "auto",
+    "Posture",
+    "How to sit",
+    source=Source.SCENE,
+    is_frequent=True,
+    presets_steps=True,
+)
+SLOT = Option(
+    "slot",
+    Whole(0, 999, usual_most=9),
+    0,
+    "Place",
+    "Which of the furniture's places to take, counted from 1. 0 takes the best that is free",
+    source=Source.SCENE,
+    presets_steps=True,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sit(SkillThatWalks):
+    """Walk up to the target, find a place on it, and sit down."""
+
+    kind = "sit"
+    title = "Sit"
+    verb = "Sit On"
+    panel = ("posture", "slot")
+
+    target: Place = SEAT.needed()
+    posture: str = POSTURE.optional()
+    slot: int = SLOT.optional()
+
+
+_LYING_POSTURES = (
+    Item("back", "On the Back", "Lie on the back"),
+    Item("left", "On the Left", "Lie on the left side"),
+    Item("right", "On the Right", "Lie on the right side"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LieDown(SkillThatWalks):
+    """Walk up to the target, sit on its edge, and lie down with the head at the head end."""
+
+    kind = "lie_down"
+    title = "Lie Down"
+    verb = "Lie Down On"
+    panel = ("lying_posture",)
+
+    target: Place = TARGET.but(parameter="place", tip="What to lie on: a bed, a sofa or the floor").needed()
+    posture: str = POSTURE.but(
+        type=Choice(_LYING_POSTURES), default="back", tip="How to lie", setting="lying_posture"
+    ).optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandUp(Skill):
+    """Get up from sitting or lying, and push a chair back from its table first."""
+
+    kind = "stand_up"
+    title = "Stand Up"
+
+    seconds: float | None = LENGTH.optional()
+    arrive: int | None = ARRIVE.optional()
+    style: str | Style = STYLE.optional()
+    planner: str = PLANNER.optional()

@@ -34,7 +34,8 @@ def follow(
     little off, and the prop is not to go with that error, `played` has what it plays. If it `resumes`, the prop's
     later keys are kept. The scene may be left on another frame.
     """
-    if hold.is_rider:  # a rider is keyed together with the prop that it lies on
+    # A rider is keyed together with the prop that it lies on, and a chair does not follow later changes of the arm.
+    if hold.is_rider or (hold.record.slides and resumes):
         return
     skeleton, riders = rig.humanoid.skeleton, hold.riders
     if riders is None:
@@ -117,8 +118,10 @@ def _key_onward(
 def _can_be_gripped(obj: Object, hold: Hold, hand: Floats) -> bool:
     """Tell whether an object can follow a hand, whose world matrix is given, by a constraint.
 
-    A load that is carried together belongs to no one hand. A character that depends on the object would make a cycle.
+    A load that is carried together belongs to no one hand, and a chair must stay on the floor. A character that
+    depends on the object would make a cycle.
     """
     stretches = np.linalg.svd(hand[:3, :3], compute_uv=False)
     is_even = np.ptp(stretches) < MOST_STRETCH * stretches[0]
-    return bool(is_even and not hold.is_shared and not AnimationDetector().depends_on(hold.character, holds.parts(obj)))
+    is_one_hands = not (hold.is_shared or hold.record.slides)
+    return bool(is_even and is_one_hands and not AnimationDetector().depends_on(hold.character, holds.parts(obj)))

@@ -31,7 +31,7 @@ def _of_props(armature: Object, rig: Rig, first: int, frames: Floats) -> Iterato
     keys = first + np.arange(len(frames))
     for hold in holds.of(armature):
         is_held = (hold.grasp <= keys) & (keys < hold.release)
-        if hold.is_rider or not is_held.any():
+        if not hold.is_load or not is_held.any():
             continue
         key = int(is_held.argmax())
         timeline.go_to(first + key)

@@ -69,6 +69,12 @@ def world_angles(rig: Rig, yaws: Floats) -> Floats:
     return yaw_of(ahead_of(yaws) @ rotations.affine_inverse(rig.to_plan)[:3, :3].T)
 
 
+def yaw_of_empty(obj: Object, rig: Rig) -> float:
+    """Return the yaw of an object's -Y axis, or NaN if that points nearly up or down."""
+    ahead = -rotations.unit(_matrix(obj, rig.to_plan)[:3, 1])
+    return float(yaw_of(ahead)) if length(ahead[:2]) > LEAST_LEVEL else np.nan
+
+
 def itinerary(
     goal: ScenePlace, via: Sequence[ScenePlace], facing: ScenePlace | float | None, rig: Rig, start: Floats
 ) -> tuple[Destination, list[tuple[Floats, str]]]:
@@ -92,8 +98,7 @@ def itinerary(
     elif facing is not None:
         yaw = float(yaw_of(target_of(facing, rig, align=False).point - point))
     elif surface is None and not isinstance(goal, tuple) and not is_curve(goal):
-        ahead = -rotations.unit(_matrix(goal, rig.to_plan)[:3, 1])
-        yaw = float(yaw_of(ahead)) if length(ahead[:2]) > LEAST_LEVEL else np.nan
+        yaw = yaw_of_empty(goal, rig)
     if surface is None:
         return OnPoint(point, yaw, name), stops
     return Beside(surface, yaw, name, start, _stance_of(other, rig) if other else None), stops

@@ -22,7 +22,7 @@ from ..skills import move, next_grip, wait
 from ..skills.context import RequestContext
 from ..skills.plans import Plan, commit
 from ..stored import lookup, records
-from . import first_pose
+from . import first_pose, standing_first
 from .lengths import TimedRequest
 
 MAX_SEEDS = 3  # how many seeds are tried if a control rig plays its plan into a collision (tuned)
@@ -33,8 +33,10 @@ def plan(performer: Thing, options: Options, is_object: bool = False) -> jobs.Re
     module = import_module(f"..skills.{options.kind}", __package__)
     suits_either = isinstance(options, Skill) and options.performer is Performer.EITHER
     planner = module.plan_for_object if is_object and suits_either else module.plan
-    planned: Plan = yield from planner(performer, options)
-    return planned
+    if is_object or not isinstance(options, Skill) or options.performer is Performer.OBJECT:
+        planned: Plan = yield from planner(performer, options)
+        return planned
+    return (yield from standing_first.planned(performer, options, planner))
 
 
 def key(performer: Thing, options: Options, is_object: bool = False) -> jobs.Request[Take]:

@@ -47,6 +47,8 @@ def exits_of(step: KeyedStep) -> Exits:
     footfalls = footprints.steps_of(last) if last.kind == records.WALK else []
     if len(footfalls) >= 2:
         return _exits_of_walk(footfalls, step.end)
+    if last.moments:  # a walk may set out as the body comes upright, and whoever sits or lies settles first
+        return Exits(step.end, early=last.events.get("upright"))
     if step.events and last.kind != records.CARRY_TOGETHER:
         hand_is_free = max(
             step.end - _in_frames(WITHDRAWAL_TIME), max(step.events.values()) + _in_frames(WITHDRAWAL_TIME)
@@ -119,8 +121,12 @@ def _suitable_exits(
         if offered.strides and offered.goal and may_pass_goal and may_walk_on and _leads_on(offered, size, step):
             strides += offered.strides
         if offered.early is not None and (not before.skill.arrives_at_its_end or before.arrive is None):
-            early.append(_while_returning(keyed, offered) if may_walk_on and keyed.events else offered.early)
+            early.append(_while_returning(keyed, offered) if may_walk_on and _handles(keyed) else offered.early)
     return strides, early
+
+
+def _handles(keyed: KeyedStep) -> bool:
+    return not {"grasp", "release"}.isdisjoint(keyed.events)
 
 
 def _while_returning(keyed: KeyedStep, offered: Exits) -> int:

@@ -117,7 +117,7 @@ def _held(armature: Object, rig: Rig, start: int, end: int) -> Iterator[HeldProp
     """Yield each prop that a character holds between two frames, as it plays. May leave the scene on another frame."""
     for hold in holds.of(armature):
         first, last = max(hold.grasp, start), int(min(hold.release, end))
-        if first <= last and not hold.is_rider:
+        if first <= last and hold.is_load:
             try:
                 timeline.go_to(hold.grasp)
                 taken, pose = props.read_prop(hold.prop, rig, hold), playback.frames_now(armature, rig)

@@ -43,6 +43,11 @@ class Hold:
         return sorted(self.record.hands, reverse=True)
 
     @property
+    def is_load(self) -> bool:
+        """Whether the hands bear the object itself, which they do not for a rider or a chair that slides."""
+        return not (self.is_rider or self.record.slides)
+
+    @property
     def is_shared(self) -> bool:
         """Whether several characters carry the prop together."""
         return bool(self.record.carriers > 1)
@@ -121,7 +126,7 @@ def _original(objects: list[Object], name: str) -> list[Object]:
 
 def at(character: Object, frame: float) -> list[Hold]:
     """Return the holds of the props that are in a character's hands on a frame."""
-    return [hold for hold in of(character) if hold.grasp <= frame < hold.release and not hold.is_rider]
+    return [hold for hold in of(character) if hold.grasp <= frame < hold.release and hold.is_load]
 
 
 def by_others(character: Object | None, prop: Object) -> list[Hold]:

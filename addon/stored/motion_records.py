@@ -53,6 +53,7 @@ class GraspRecord:
     hands: dict[str, HandRecord]  # by side
     riders: list[str] | None = None  # the names of the unattached objects that lie on it
     request: PickUpRecord | None = None  # the Pick Up that made this grasp, if one did
+    slides: bool | None = None  # the prop is a chair that stays on the floor, and is no load of the hand
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ class MotionRecord:
     travel: str | None = None
     clips: list[list[Any]] | None = None  # the clips that play, each as the fields of `Played`
 
+    moments: dict[str, int] | None = None  # the frames of its other events by their names, such as "seated"
+
     # The handling of a prop. A character has the first two, and the prop or its rider the others.
     grasp: GraspRecord | None = None
     release: ReleaseRecord | None = None
@@ -156,9 +159,13 @@ class MotionRecord:
 
     @property
     def events(self) -> dict[str, int]:
-        """The frames of the motion's "grasp" and "release", unless it was cut short before them."""
-        moments = {"grasp": self.grasp, "release": self.release}
-        return {name: moment.frame for name, moment in moments.items() if moment and moment.frame <= self.end}
+        """The frames of the motion's events by their names, unless it was cut short before them.
+
+        The grasp and the release of a chair are only means to an end, and do not count.
+        """
+        handled = {} if self.grasp and self.grasp.slides else {"grasp": self.grasp, "release": self.release}
+        frames = {name: moment.frame for name, moment in handled.items() if moment} | (self.moments or {})
+        return {name: frame for name, frame in frames.items() if frame <= self.end}
 
 
 def from_json(stored: dict[str, Any]) -> MotionRecord:

@@ -160,6 +160,11 @@ def touching_part(skeleton: Skeleton, joint: int) -> list[int]:
     return list(np.flatnonzero(skeleton.without_digits == skeleton.without_digits[joint]))
 
 
+def fleshy_joints(skeleton: Skeleton) -> list[int]:
+    """Return the joints that may sink into what a body sits or lies on: the trunk, the thighs and the upper arms."""
+    return [joint for part in ("hips", "thigh", "spine", "clavicle", "upper_arm") for joint in skeleton.named(part)]
+
+
 def touched_part(skeleton: Skeleton, anchor: Anchor) -> list[int]:
     """Return the joints of an anchor on the body itself, which are also those that join it: a knee is a shin too."""
     return [anchor.joint, *np.flatnonzero(skeleton.parents == anchor.joint)]

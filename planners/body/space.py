@@ -45,6 +45,8 @@ COORDINATE_WEIGHT = 0.3  # in the metric, on each coordinate times its lever arm
 LEG_WIDENING = 0.02  # of a cosine, by which the legs' ranges are widened round the given postures (tuned)
 HOLD_WIDENING = 1.1  # a hold's tolerance is at least this many times its error in the given postures (tuned)
 SEAT_DISTANCE = 0.2  # metres in an adult below the pelvis within which a surface may be a seat (tuned)
+# Metres in an adult from the pelvis, where it is sought. One ray may fall between slats, or ahead of a stool (tuned).
+SEAT_RAYS = np.array([(0, 0, 0), (0.05, 0.035, 0), (-0.05, 0.07, 0)])
 SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat (tuned)
 # Metres in an adult above the lowest ankle or toe, under which a pelvis is on the floor. The deepest squat has 0.23.
 FLOOR_SITTING_HEIGHT = 0.19
@@ -323,9 +325,9 @@ def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, fra
 
 def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> bool:
     """Tell whether more than the feet bear the weight: the pelvis is on a seat, or nearly as low as the feet."""
-    pelvis = frames[0, :, 3]
-    on_seat = queries.first_crossing(tree, pelvis, pelvis - SEAT_DISTANCE * size * rotations.Z).found[0]
-    on_floor = pelvis[2] - frames[SOLES, 2, 3].min() < FLOOR_SITTING_HEIGHT * size
+    tops = rotations.transform(frames[0], size * SEAT_RAYS)
+    on_seat = queries.first_crossing(tree, tops, tops - SEAT_DISTANCE * size * rotations.Z).found.any()
+    on_floor = frames[0, 2, 3] - frames[SOLES, 2, 3].min() < FLOOR_SITTING_HEIGHT * size
     return bool((on_seat and knee > SEATED_KNEE) or on_floor)
 
 

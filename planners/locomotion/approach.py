@@ -147,14 +147,14 @@ def walk_and_act(
             refusal = refusal or error
             failed.append(walk.footprints.points[-2:].mean(axis=0))
             continue
-        return _on_time(
+        return on_time(
             planning_scene, replace(walk_query, goal=replace(goal, failed=failed)), found, act_after, progress
         )
     assert refusal is not None
     raise refusal
 
 
-def _on_time(
+def on_time(
     planning_scene: PlanningScene,
     walk_query: WalkQuery,
     found: Approach[ActionT],
@@ -186,16 +186,18 @@ def act_after_walk(
     plan_action: Callable[[PlanningScene, int | None], ActionT],
     keys: int | None,
     progress: Progress,
+    head_start: float = MAX_HEAD_START,
 ) -> Approach[ActionT]:
     """Plan an action from the end of a walk, with the longest overlap that neither collides nor slides a foot.
 
-    If `keys` is given, the hand arrives that many keys after the start of the walk.
+    If `keys` is given, the hand arrives that many keys after the start of the walk. The action begins at most
+    `head_start` seconds in an adult before the last landing.
     """
     per_second = walk.start.walker.time_scale / planning_scene.interval
     last = len(walk.motion.frames) - 1
     world = walk.start.planning_scene.world
     walked = last - walk.start.prelude
-    room = max(min(walked - 1, walked - int(walk.footprints.lands[-1]) + round(MAX_HEAD_START * per_second)), 0)
+    room = max(min(walked - 1, walked - int(walk.footprints.lands[-1]) + round(head_start * per_second)), 0)
     closing_in = max(round(CLOSING_IN_TIME * per_second), 1)
     at_end = replace(planning_scene, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False)
 

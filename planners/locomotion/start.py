@@ -11,7 +11,7 @@ from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..body.style import Style
-from ..errors import PlanError
+from ..errors import MustStandUp, PlanError
 from ..geometry import queries
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z
@@ -208,11 +208,7 @@ def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpac
     """Return the space in which a walk is verified, where no joint is planted. Refuse a sitting or lying start."""
     space = starting_space(planning_scene, progress, may_stride=True)
     if space.is_seated:
-        raise PlanError(
-            "start_blocked",
-            "The character is sitting or lying. Key it standing first, and start there.",
-            planning_scene.frames[0, :, 3],
-        )
+        raise MustStandUp("start_blocked", "The character is sitting or lying.", planning_scene.frames[0, :, 3])
     space = with_soft_armpits(with_crowded_limbs(space))
     if planning_scene.brush:
         space = space.with_pair_gaps(space.allowed_contacts.pair_gaps.clip(max=0) - planning_scene.brush * space.size)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..body.contacts import FLESH_GIVE, Contact, planted_joints, touched_part, touching_part
+from ..body.contacts import FLESH_GIVE, PELVIS, Contact, fleshy_joints, planted_joints, touched_part, touching_part
 from ..body.space import SOLE_GIVE, BodySpace
 from ..body.stance import SOLES
 from ..geometry.rotations import length
@@ -14,7 +14,7 @@ from ..progress import Progress
 from .motion import Motion
 from .scan import Hit, Scan
 from .stretch import MotionStretch
-from .tolerances import SOLE_DEPTH, STRICT
+from .tolerances import SEAT_SINK, SOLE_DEPTH, STRICT
 
 BEARING_DEPTH = 0.004  # metres in an adult that skin may sink where it bears weight, as a walking foot's does (tuned)
 FIRST_STEP = 0.3  # metres in an adult after which a foot has left whatever it started in (tuned)
@@ -54,6 +54,8 @@ class Allowances:
                 for own, other in ((hit.joint, hit.other), (hit.other, hit.joint))
                 for contact in self._contacts_made(hit, own)
             )
+        if self._is_borne(hit):
+            return True
         made = [contact for contact in self._contacts_made(hit, hit.joint) if contact.anchor.kind == "scenery"]
         if not hit.is_skin:
             return bool(made)
@@ -61,6 +63,19 @@ class Allowances:
             return True
         is_pressed = hit.depth < BEARING_DEPTH * size and any(contact.bears_weight for contact in made)
         return is_pressed or hit.excess <= self._resting_excess(hit)
+
+    def _is_borne(self, hit: Hit) -> bool:
+        """Tell whether a hit is no more than sitting or lying explains.
+
+        Flesh sinks into the seat itself. The rest of a seated body is close to things, so its skin alone is judged.
+        """
+        seats = [one for one in self.motion.contacts if one.joint == PELVIS and one.overlaps(hit.key, hit.key)]
+        if not seats or hit.prop:
+            return False
+        sinks = hit.joint in fleshy_joints(self.space.body.skeleton) and any(
+            seat.anchor.name == hit.obstacle for seat in seats
+        )
+        return hit.depth < (SEAT_SINK * sinks + STRICT.bulge * (not hit.is_skin)) * self.space.size
 
     @cached_property
     def _depths(self) -> Floats:

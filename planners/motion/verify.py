@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.collision import Proximities
-from ..body.contacts import planted_joints
+from ..body.contacts import fleshy_joints, planted_joints
 from ..body.kinematics import THIGHS
 from ..body.space import BodySpace
 from ..body.stance import SOLES
@@ -35,6 +35,7 @@ def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = (
     """
     body = space.body
     allowed = np.where(planted_joints(space.contacts, len(space.start_frames)), SEAT_DEPTH, RESTING_DEPTH)
+    allowed[fleshy_joints(body.skeleton) if space.is_seated else []] = SEAT_DEPTH
     allowed[[*SOLES, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
     allowed[list(ignored)] = np.inf
     allowed = space.size * allowed[body.probe_joints]

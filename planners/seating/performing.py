@@ -1,0 +1,300 @@
+"""Turn a score into a verified motion: rest it on the seat, move the arms, state its contacts, and check it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+
+from ..arrays import Bools, Floats
+from ..body.contacts import PELVIS, Anchor, Contact, fleshy_joints, footfalls
+from ..body.crowding import with_stiff_arms_brushing
+from ..body.kinematics import TOES, UPPER_BODY
+from ..body.roles import SIDES
+from ..editing.plan_fixer import PlanSetting
+from ..errors import PlanError
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z
+from ..geometry.world import Scenery, World
+from ..locomotion.synthesis import first_collision_if_stiff
+from ..motion.contact_ik import with_contacts_met
+from ..motion.motion import Motion
+from ..motion.timing import minimum_jerk
+from ..motion.verify import Collision, first_collision
+from ..progress import Progress
+from .arm_moves import ArmMoves
+from .arm_rests import WORLD, ArmRest, arm_joints, sides_together
+from .score import Score, through
+from .task_space import BALLS, JOINTS, PLACE, TOE_TURNS, TaskSpace
+
+LIFTING_PASSES = 3  # times that a motion is raised out of its seat (tuned)
+LIFTING_TIME = 0.1  # seconds over which that is smoothed (tuned)
+PASSING_SINK = 0.003  # metres in an adult by which a body in motion may sink further than at rest (tuned)
+FOOT_CLEARANCE = 0.01  # metres in an adult that a leg in the air keeps above a bed (tuned)
+TOUCHING = 0.012  # metres in an adult from the flesh, within which an obstacle is a part of the seat (tuned)
+MAX_FIXES = 3  # collisions of an arm that are given to the collision fixer (tuned)
+FIXING_ATTEMPTS = 2  # of the fixer's attempts, those that move the arm alone
+TEMPO_RANGE = 0.55, 2.5  # the least and the greatest factor on a score's time, to arrive on a given key (tuned)
+
+
+@dataclass(frozen=True, eq=False)
+class ChairMove:
+    """How a chair goes with a hand during one motion."""
+
+    names: frozenset[str]  # of its obstacles
+    shifts: Floats  # (keys, 3) in the world
+    side: str  # the hand that holds it
+    grasp: int
+    release: int
+
+
+@dataclass(frozen=True, eq=False)
+class SeatMotion:
+    """One movement at a seat, with all that is needed to verify it again as a rig plays it."""
+
+    task: TaskSpace
+    motion: Motion
+    events: dict[str, int] = field(default_factory=dict)
+    chair: ChairMove | None = None
+
+    def fault(self, progress: Progress, played: Floats | None = None) -> Collision | None:
+        """Return a fault of the motion, or of the frames that a rig plays for it.
+
+        A chair that slides is checked in its own frame, where it stands still and the body moves the other way.
+        """
+        world, motion = self.task.scene.world, self.motion
+        if played is not None:
+            motion = _moved(replace(motion, frames=played), np.zeros((len(played), 3)))
+        if self.chair is None:
+            return self._fault_in(world, motion, progress, played is not None)
+        chair = Scenery([one for one in world.at(0).obstacles if one.name in self.chair.names])
+        return self._fault_in(world.without(self.chair.names), motion, progress, played is not None) or self._fault_in(
+            World(chair), _moved(motion, -self.chair.shifts), progress, played is not None
+        )
+
+    def _fault_in(self, world: World, motion: Motion, progress: Progress, is_played: bool) -> Collision | None:
+        space = with_stiff_arms_brushing(self.task.space) if is_played else self.task.space
+        found = first_collision(space, world, motion, progress)
+        return found if found or is_played else first_collision_if_stiff(space, world, motion, progress)
+
+
+def _moved(motion: Motion, shifts: Floats) -> Motion:
+    """Return a motion shifted by (keys, 3) vectors, whose contacts with the scenery are wherever its joints then are."""
+    frames = motion.frames.copy()
+    frames[..., 3] += shifts[:, None]
+    kept = [one for one in motion.contacts if one.anchor.kind == "scenery"]
+    return replace(motion, frames=frames, contacts=tuple(replace(c, place=None).placed_as_in(frames) for c in kept))
+
+
+@dataclass(frozen=True, eq=False)
+class SeatAction:
+    """Some movements, each from the last pose of the one before. It is a `StationaryAction`."""
+
+    parts: tuple[SeatMotion, ...]
+
+    @cached_property
+    def frames(self) -> Floats:
+        """The (keys, joints, 3, 4) frames."""
+        return np.concatenate([self.parts[0].motion.frames[:1], *(part.motion.frames[1:] for part in self.parts)])
+
+    @property
+    def starts(self) -> list[int]:
+        """The first key of each part."""
+        return np.cumsum([0, *(len(part.motion.frames) - 1 for part in self.parts[:-1])]).tolist()  # type: ignore[no-any-return]
+
+    @property
+    def events(self) -> dict[str, int]:
+        """The keys of the parts' events. Of two with one name, the later counts."""
+        timed = zip(self.starts, self.parts, strict=True)
+        return {name: start + key for start, part in timed for name, key in part.events.items()}
+
+    @property
+    def arrival(self) -> int:
+        """The key of the last event."""
+        return max(self.events.values(), default=len(self.frames) - 1)
+
+    @property
+    def chair(self) -> ChairMove | None:
+        """The move of a chair, if a part has one, over the keys of the whole action."""
+        for start, part in zip(self.starts, self.parts, strict=True):
+            if move := part.chair:
+                shifts = move.shifts[(np.arange(len(self.frames)) - start).clip(0, len(move.shifts) - 1)]
+                return ChairMove(move.names, shifts, move.side, start + move.grasp, start + move.release)
+        return None
+
+    @property
+    def afterwards(self) -> TaskSpace:
+        """The task space in which a further part begins, with any chair where this has left it."""
+        last = self.parts[-1]
+        task = last.task.going_on_from(last.motion.frames[-1], len(last.motion.frames) - 1)
+        return task.with_moved(last.chair.names, last.chair.shifts[-1]) if last.chair else task
+
+    def then(self, part: SeatMotion) -> "SeatAction":
+        return SeatAction((*self.parts, part))
+
+    def verify_played(self, played: Floats, advice: str) -> None:
+        """Refuse the action's last frames if they collide as a rig plays them. `advice` ends the message."""
+        frames = np.concatenate([self.frames[: len(self.frames) - len(played)], played])
+        for start, part in zip(self.starts, self.parts, strict=True):
+            if hit := part.fault(Progress(), frames[start : start + len(part.motion.frames)]):
+                text = f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}"
+                raise PlanError("no_route", text, hit.where)
+
+
+def performed(
+    task: TaskSpace,
+    scores: Iterable[Score],
+    doing: str,
+    progress: Progress,
+    keys: int | None = None,
+    chair: frozenset[str] = frozenset(),
+) -> SeatMotion:
+    """Return the verified motion of the first score that gives one, or refuse with the first one's fault.
+
+    `doing` names the movement in that message. Its last event, or else its end, falls on the key `keys` if that is
+    given. `chair` has the names of the obstacles that a score moves.
+    """
+    faults = []
+    for score in scores:
+        progress.tick()
+        found = _Performer(task, score, _times(task, score, keys, doing), chair).motion()
+        if chair and not found.chair:
+            continue
+        for fixes_left in range(MAX_FIXES, -1, -1):
+            if (hit := found.fault(progress)) is None:
+                return found
+            if not fixes_left or (fixed := _with_arm_fixed(found, hit, progress)) is None:
+                faults.append(hit)
+                break
+            found = fixed
+    if not faults:
+        raise PlanError("no_route", f"In {doing}, no hand finds a hold on it. Free a hand, or move it yourself.")
+    raise PlanError("no_route", f"In {doing}, {faults[0].in_words}. Make more room there.", faults[0].where)
+
+
+def seconds_per_beat(task: TaskSpace) -> float:
+    """Return the seconds that the character takes for one second of a score."""
+    manner = task.scene.manner
+    return float(task.size**0.5 * manner.slowness / manner.haste)
+
+
+def _times(task: TaskSpace, score: Score, keys: int | None, doing: str) -> Floats:
+    """Return the times in a score of the keys of its motion."""
+    natural = task.scene.interval / seconds_per_beat(task)
+    if keys is None:
+        return np.linspace(0, score.duration, max(round(score.duration / natural), 4) + 1)
+    step = max(score.events.values(), default=score.duration) / keys
+    if not TEMPO_RANGE[0] <= natural / step <= TEMPO_RANGE[1]:
+        least, given = (count * task.scene.interval for count in (TEMPO_RANGE[0] * keys * step / natural, keys))
+        cause = f"takes at least {least:.1f} s" if natural < step else "cannot be drawn out so long"
+        raise PlanError("out_of_reach", f"{doing.capitalize()} {cause}, and it has {given:.1f} s. Arrive at another time.")
+    return np.minimum(step * np.arange(np.ceil(score.duration / step - 1e-9) + 1), score.duration)
+
+
+def _with_arm_fixed(found: SeatMotion, hit: Collision, progress: Progress) -> SeatMotion | None:
+    """Return a motion in which the collision fixer has led a colliding arm round, or None."""
+    task, scene = found.task, found.task.scene
+    is_mover = any(mover.name == hit.obstacle for mover in scene.world.movers)
+    if found.chair or is_mover or not arm_joints(task, *SIDES)[hit.joint]:
+        return None
+    space = task.space.with_scenery(scene.world.static.tree).ending_in(found.motion.frames[-1])
+    setting = PlanSetting(space, scene.world.static, scene.limits, {}, scene.path_planner.find_detour)
+    fixed = setting.without_collision(found.motion, hit, FIXING_ATTEMPTS, np.random.default_rng(hit.joint), progress)
+    return fixed and replace(found, motion=fixed)
+
+
+@dataclass(frozen=True, eq=False)
+class _Performer:
+    """One score, at the times of its keys."""
+
+    task: TaskSpace
+    score: Score
+    times: Floats
+    chair: frozenset[str]
+
+    def motion(self) -> SeatMotion:
+        """Return the motion, which is yet to be verified."""
+        task, score = self.task, self.score
+        poses = score.poses(task, self.times)
+        stands = self._standing(poses)
+        poses = poses if self.chair else self._lifted(poses, stands)
+        frames, move = task.frames(poses), None
+        for sides in sides_together(task):
+            arms = ArmMoves(task, sides, self.times, frames, poses[:, JOINTS:], self._shifts)
+            frames, rests = arms.through(score.arms[sides[0]])
+            for spell, rest in zip(score.arms[sides[0]], rests, strict=True):
+                if rest.holds_chair and rest.keeps_its_place(task, frames, self._shifts, *map(self._key, spell[:2])):
+                    move = ChairMove(self.chair, self._shifts, sides[0], self._key(spell.start), self._key(spell.end))
+        for load in task.body.loads:
+            righting = load.least_righting(task.skeleton, frames, frames[0])
+            frames = with_contacts_met(task.skeleton, frames, task.body.holds, righting=righting)
+        frames[0] = task.scene.frames
+        wanted = frames.copy()
+        wanted[..., 3][:, TOES] = rotations.transform(task.frame, poses[:, BALLS])
+        contacts = (*footfalls(wanted, stands), *self._seats(frames), *task.body.holds)
+        motion = Motion(frames, task.skeleton.parents, task.scene.interval, contacts)
+        return SeatMotion(task, motion, {name: self._key(time) for name, time in score.events.items()}, move)
+
+    def _key(self, time: float) -> int:
+        return int(np.abs(self.times - min(max(time, 0), self.times[-1])).argmin())
+
+    @cached_property
+    def _shifts(self) -> Floats:
+        """Return the (keys, 3) shifts of the chair in the world."""
+        if not self.score.chair:
+            return np.zeros((len(self.times), 3))
+        return rotations.rotate(self.task.frame, through(self.score.chair, self.times))
+
+    def _standing(self, poses: Floats) -> Bools:
+        """Tell for each key and foot whether its toes are still, and on something."""
+        changes = np.abs(np.diff(poses[:, [BALLS, TOE_TURNS]], axis=0)).max(axis=(1, 3)) < 1e-9
+        is_still = np.pad(changes, ((1, 0), (0, 0))) | np.pad(changes, ((0, 1), (0, 0)))
+        return np.asarray(is_still & self.task.is_on_something(poses[:, BALLS]))
+
+    def _lifted(self, poses: Floats, stands: Bools) -> Floats:
+        """Return poses raised wherever the body would sink into its seat, or a leg in the air would drag over it."""
+        task, poses = self.task, poses.copy()
+        first, last = map(self._key, self.score.borne)
+        keys, back = np.arange(first, last + 1), task.probes_of("spine")
+        is_reclined = bool((rotations.from_vector(poses[:, 1])[:, 2, 2] < 0.5).any())
+        for _ in range(LIFTING_PASSES):
+            frames = task.frames(poses[keys])
+            sinks = np.maximum(*task.seat_sinks(frames))
+            sinks = np.maximum(sinks, task.sinks(frames, back) - task.sink) if is_reclined else sinks
+            rises = [self._smoothed(keys, sinks - PASSING_SINK * task.size, np.zeros(len(poses), bool))]
+            for number, side in enumerate(SIDES if is_reclined else ()):
+                sinks = task.sinks(frames, task.probes_of(f"shin.{side}", f"foot.{side}", f"toe.{side}"))
+                rises.append(self._smoothed(keys, sinks + FOOT_CLEARANCE * task.size, stands[:, number]))
+            if np.max(rises) < PASSING_SINK * task.size / 2:
+                break
+            poses[:, [PLACE, *BALLS][: len(rises)], 2] += np.transpose(rises)
+        return poses
+
+    def _smoothed(self, keys: Floats, needs: Floats, is_fixed: Bools) -> Floats:
+        """Return a smooth rise for all keys that meets the needs of some, and is zero at both ends and where fixed."""
+        rises, width = np.zeros(len(self.times)), LIFTING_TIME / self.task.scene.interval
+        rises[keys] = needs
+        is_fixed = is_fixed.copy()
+        is_fixed[[0, -1]] = True
+        # What the end poses have is theirs by right, and so is as much near them.
+        for end, weights in ((0, np.linspace(2, 0, len(rises))), (-1, np.linspace(0, 2, len(rises)))):
+            rises = rises - max(rises[end], 0) * weights.clip(max=1)
+        rises = np.where(is_fixed, 0, rises.clip(min=0))
+        smooth = gaussian_filter1d(maximum_filter1d(rises, 1 + 2 * round(width)), width * 0.7, mode="nearest")
+        apart = np.abs(np.arange(len(rises))[:, None] - np.flatnonzero(is_fixed)).min(axis=1)
+        return np.asarray(smooth * minimum_jerk(apart / (2 * width)))
+
+    def _seats(self, frames: Floats) -> list[Contact]:
+        """Return a contact of the pelvis with each obstacle that bears the body's flesh, at the start or the end."""
+        task, (first, last) = self.task, map(self._key, self.score.borne)
+        shapes, scenery = task.body.shapes, task.scenery
+        own = np.isin(shapes.joints, fleshy_joints(task.skeleton))
+        poses = frames[[first, (first + last) // 2, last]]
+        centres = rotations.transform(poses[:, shapes.joints[own]], shapes.spheres[own, :3])
+        reaches = np.tile(shapes.spheres[own, 3], len(poses)) + TOUCHING * task.size
+        hits = queries.nearest(scenery.tree, centres, reaches.max())
+        names = {scenery.name_of(triangle) for triangle in np.unique(hits.triangle[hits.distance < reaches])}
+        names -= {mover.name for mover in task.scene.world.movers if mover.states[0] and mover.last_change}
+        contacts = (Contact(PELVIS, first, last, Anchor(name=name), bears_weight=True) for name in sorted(names))
+        return [contact.placed_as_in(frames) for contact in contacts] if first < last else []

@@ -1,0 +1,302 @@
+"""Fit the key poses of sitting to a body and a place: the stance in front, the landing, and the seated posture.
+
+Each is the cheapest of a batch of candidates that rests on the seat and is clear of all else. Lengths and costs are in
+metres in an adult, and were tuned by eye unless they say otherwise.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ..arrays import Bools, Floats
+from ..body.kinematics import THIGHS
+from ..body.leg_ik import hinge_terms
+from ..body.stance import FEET, whole_leg
+from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import X, Y, Z, length
+from ..locomotion.footholds import FIRM, try_footholds
+from ..locomotion.walker import SIDE_SIGNS
+from .furniture import highest_seat
+from .seats import Seat
+from .task_space import BALLS, HEELS, LEGS, PLACE, TOE_TURNS, Overlaps, TaskSpace, direction
+
+STANCE_WIDTHS = 0.02, 0.06  # by which the feet stand wider than in a walk's end, by the seed
+TOE_OUT = np.radians(9)
+STANDING_KNEE = np.radians(11)
+STANCE_MARGIN = 0.012  # that a standing body keeps from the seat
+OVER_THE_FEET = 0.035  # by which the pelvis stands ahead of the ankles
+USUAL_REACH = 0.31  # from the hips to the ankles on landing; people have 0.21 to 0.42
+HIP_HEIGHT = 0.11  # of the hip joints above a seat, as a first guess
+CALF = 0.085  # of the thigh's length, which must be ahead of the edge
+UPRIGHT = np.radians((2, 16))  # the lean and the curl of someone who sits up
+LANDING = np.radians((34, 26))  # the same as the hips meet the seat
+KNEES = np.radians((50, 143))  # the range of a seated knee
+EASY_KNEES = np.radians((72, 115))  # that of people on a chair
+MAX_ANKLE = np.radians(40)  # the flexion of an ankle
+HEEL_LIFTS = np.radians([0, 14, 28])
+HEEL_COST = 0.08  # for each radian
+KNEE_COST = 0.25  # for each radian outside `EASY_KNEES`
+PERCH_COST = 3.0  # for each metre that the buttocks are above the seat, when the thighs bear on its edge
+STEP_COST = 0.03  # of moving a foot at all
+STRAY_COST = 0.35  # for each metre that a foot is from where the posture would have it
+RAIL_COST = 0.05
+HANGING_COST = 0.3  # of feet that hang; an adult would rather perch on the edge
+LOWEST_RAIL = 0.12
+BACK_LEANS = np.radians(np.arange(2, -33, -2))  # that are tried against a back rest
+
+
+@dataclass(frozen=True, eq=False)
+class Sitter:
+    """One character at one place, whose frame is that of the task space."""
+
+    task: TaskSpace
+    seat: Seat
+    name: str  # the words by which a message names the seat
+
+    def stances(self, aheads: Floats) -> Iterator[Floats]:
+        """Yield the standing poses whose ankles are some metres ahead of the edge, if they are firm and clear."""
+        task, size = self.task, self.task.size
+        half = task.measures.ankle_offsets[1] + size * task.scene.manner.drawn("stance width", STANCE_WIDTHS) / 2
+        points = (np.multiply.outer(-aheads, Y)[:, None] + half * np.outer(SIDE_SIGNS, X)).reshape(-1, 3)
+        tops = points + (0.1 if self.seat.is_ground else -0.04) * size * Z
+        points[:, 2] = np.nan_to_num(task.level_under(tops, 2 * size), nan=-2 * size)
+        yaws = np.tile(SIDE_SIGNS * TOE_OUT, len(aheads))
+        world = rotations.transform(task.frame, points)
+        holds = try_footholds(task.scenery.tree, task.measures, np.tile([0, 1], len(aheads)), world, yaws + self.seat.yaw)
+        points, ups = task.local(holds.points).reshape(-1, 2, 3), (holds.normals @ task.frame[:, :3]).reshape(-1, 2, 3)
+        for number in np.flatnonzero((holds.faults == FIRM).reshape(-1, 2).all(axis=1)):
+            legs = [task.footing(s, points[number, s], yaws[s], up=ups[number, s]) for s in range(2)]
+            if (pose := self.standing_on(np.array(legs))) is not None:
+                yield pose
+
+    def standing_on(self, legs: Floats) -> Floats | None:
+        """Return the pose that stands at ease on the feet of (2, 4, 3) legs, or None if it is not clear."""
+        task, pose = self.task, self.task.relaxed.copy()
+        pose[LEGS] = legs
+        ankles, shin = task.ankles(pose), task.measures.leg - task.thigh
+        pose[PLACE] = ankles.mean(axis=0) - OVER_THE_FEET * task.size * Y
+        offsets = pose[PLACE] + task.linkage.mounts[list(THIGHS), :, 3] - ankles
+        span = task.thigh**2 + shin**2 + 2 * task.thigh * shin * np.cos(STANDING_KNEE)
+        pose[PLACE, 2] += (np.sqrt((span - length(offsets[:, :2]) ** 2).clip(min=0)) - offsets[:, 2]).min()
+        is_clear = task.overlaps(task.frames(pose[None]), margin=STANCE_MARGIN).depths[0] <= 0
+        return pose if is_clear and np.ptp(ankles[:, 2]) < 0.05 * task.size else None
+
+    @property
+    def depths(self) -> Floats:
+        """Return the metres behind the edge at which the hips may be, the deepest first."""
+        size = self.task.size
+        deepest = min(self.seat.depth - 0.1 * size, self.task.thigh - CALF * size)
+        return np.linspace(max(deepest, 0.05 * size), 0.02 * size, 7)
+
+    def _placed(self, pose: Floats, depths: Floats, trunk: Floats) -> Floats:
+        poses = self.task.leaning(np.tile(pose, (len(depths), 1, 1)), *trunk)
+        poses[:, PLACE] = np.outer(depths, Y) + HIP_HEIGHT * self.task.size * Z
+        return poses
+
+    def landing(self, standing: Floats, depths: Floats, rising: bool = False) -> Floats | None:
+        """Return the pose in which the hips meet the seat, at one of some depths, or None if the feet cannot stay.
+
+        Someone who is `rising` cannot fall the last of the way, and so is readier to slide forward first.
+        """
+        task, size = self.task, self.task.size
+        depths, heels = np.array(list(product(depths, self._heels))).T
+        poses = self._placed(standing, depths, LANDING)
+        poses[:, PLACE, 0] = task.ankles(standing)[:, 0].mean().clip(-0.02 * size, 0.02 * size)
+        poses[:, HEELS] += np.multiply.outer(heels, [foot.splay.T @ X for foot in task.measures.feet])
+        reaches = (depths - task.ankles(standing)[:, 1].mean()) / size
+        costs = (0.5 + 0.3 * rising) * (reaches - USUAL_REACH).clip(min=0) + 0.4 * (depths.max() - depths) / size
+        return self._cheapest(poses, costs + HEEL_COST * heels + 4 * (0.17 - reaches).clip(min=0), False)[0]
+
+    @property
+    def _heels(self) -> Floats:
+        return HEEL_LIFTS[self.task.highest_heel >= HEEL_LIFTS]
+
+    def seated(self, standing: Floats, wishes: Floats | None) -> Floats:
+        """Return the upright seated pose, with the feet left as they stand or else set elsewhere, or refuse.
+
+        `wishes` are the metres by which the posture would have each ankle ahead of its knee, if it cares.
+        """
+        batches = [self._on_floor(standing, wishes)]
+        best, cost, fault = self._cheapest(*batches[0], False)
+        if cost > RAIL_COST + 0.06 and not self.seat.is_ground:
+            for batch, hangs in ((self._on_rails(standing), False), (self._hanging(standing), True)):
+                if len(batch[0]) and batch[1].min() < cost:
+                    pose, own, own_fault = self._cheapest(*batch, hangs)
+                    best, cost = (pose, own) if own < cost else (best, cost)
+                    fault = fault or own_fault
+        if best is None:
+            raise fault or PlanError("goal_blocked", f"This body finds no way to sit on {self.name}.", self.seat.edge)
+        return best
+
+    def _on_floor(self, standing: Floats, wishes: Floats | None) -> tuple[Floats, Floats]:
+        """Return the candidates whose feet are on the floor, and their costs."""
+        task, size = self.task, self.task.size
+        stood = task.ankles(standing)[:, 1]
+        poses, costs = [], []
+        for depth in self.depths:
+            wanted = stood if wishes is None else depth - task.thigh - wishes
+            moves = [np.zeros(2), wanted - stood, (wanted - stood) / 2, np.full(2, -0.06 * size), np.full(2, -0.2 * size)]
+            moves.insert(1, moves[1] * (np.arange(2) == np.abs(moves[1]).argmax()))
+            for move, heel in product(moves, self._heels):
+                move = np.where(np.abs(move) < 0.04 * size, 0, move)  # noqa: PLW2901
+                pose = standing.copy()
+                pose[BALLS, 1] += move
+                pose[HEELS] += heel * np.array([foot.splay.T @ X for foot in task.measures.feet])
+                stray = STRAY_COST * np.abs(stood + move - wanted).mean() + self.depths[0] - depth
+                poses.append((depth, pose))
+                costs.append(stray / size + STEP_COST * np.mean(move != 0) + HEEL_COST * heel)
+        placed = self._placed(standing, np.array([depth for depth, _ in poses]), UPRIGHT)
+        placed[:, LEGS] = np.array([pose for _, pose in poses])[:, LEGS]
+        # A foot that moves must find the same floor.
+        soles = placed[:, BALLS].reshape(-1, 3)
+        levels = (task.level_under(soles + 0.05 * size * Z, 0.2 * size) - soles[:, 2]).reshape(-1, 2)
+        is_level = (np.abs(np.nan_to_num(levels - levels[0], nan=size)) < 0.002 * size).all(axis=1)
+        is_level |= (placed[:, BALLS] == standing[BALLS]).all(axis=(1, 2))
+        return placed[is_level], np.array(costs)[is_level]
+
+    def _on_rails(self, standing: Floats) -> tuple[Floats, Floats]:
+        """Return the candidates whose feet are on a rail or a ring under the edge, and their costs."""
+        task, size, ankles = self.task, self.task.size, self.task.ankles(standing)
+        floor, found = ankles[0, 2] - task.measures.feet[0].ankle[2], []
+        top = HIP_HEIGHT * size - 0.8 * (task.measures.leg - task.thigh)
+        for side in range(2):
+            across = SIDE_SIGNS[side] * task.measures.ankle_offsets[1]
+            points = np.outer(size * np.arange(-0.25, 0.15, 0.006), Y) + np.array([across, 0, top])
+            points[:, 2] = task.level_under(points, max(top - floor - LOWEST_RAIL * size, 0))
+            if np.isnan(points[:, 2]).all():
+                return np.empty((0, *standing.shape)), np.empty(0)
+            found.append(points[np.nanargmax(points[:, 2] - 0.05 * points[:, 1])])
+        depths, shares = np.array(list(product(self.depths[:5], (0.55, 0.3, 0.05)))).T
+        poses = self._placed(standing, depths, UPRIGHT)
+        for side, (point, foot) in enumerate(zip(found, task.measures.feet, strict=True)):
+            poses[:, LEGS[side]] = task.footing(side, point + np.outer(shares * foot.tip, Y), 0.0)
+            soles = task.probes_of(f"foot.{'LR'[side]}", f"toe.{'LR'[side]}")
+            poses[:, BALLS[side], 2] += task.sinks(task.frames(poses), soles).clip(min=-0.03 * size) + 0.002 * size
+        return poses, RAIL_COST + (self.depths[0] - depths) / size + 0.02 * (0.55 - shares)
+
+    def _hanging(self, standing: Floats) -> tuple[Floats, Floats]:
+        """Return the candidates whose lower legs hang over the edge, and their costs."""
+        task, manner = self.task, self.task.scene.manner
+        depths, slopes, swings = np.array(list(product(self.depths[:5:2], (-14, -6, 2), (4, 20, 40, 65)))).T
+        poses = self._placed(standing, depths, UPRIGHT)
+        for side, sign in enumerate(SIDE_SIGNS):
+            yaw, swung = sign * TOE_OUT / 2, np.radians(swings + 5 * sign * manner.habit("leading foot") - 90)
+            bones = direction(yaw, np.radians(slopes)), direction(yaw, swung)
+            poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(16))
+        return poses, HANGING_COST + (self.depths[0] - depths) / task.size + 0.001 * (swings + slopes + 10)
+
+    def _cheapest(self, poses: Floats, costs: Floats, hangs: bool) -> tuple[Floats | None, float, PlanError | None]:
+        """Return the cheapest candidate that fits once it rests on the seat, its cost, and what is in the way if none.
+
+        The candidates are tried a few at a time, since the cheapest mostly fits.
+        """
+        task, size, order = self.task, self.task.size, np.argsort(costs, kind="stable")
+        best, least, blames = None, np.inf, []
+        for batch in np.array_split(order, [8, 32]):
+            if not len(batch) or costs[batch[0]] >= least:
+                break
+            rested = task.rested(poses[batch], hangs)
+            frames = task.frames(rested)
+            buttocks, thighs = task.seat_sinks(frames)
+            knees = np.column_stack([hinge_terms(frames[:, whole_leg(foot)])[2] for foot in FEET])
+            ankles = rotations.angle_between(-frames[..., 2][:, np.subtract(FEET, 1)], frames[..., 2][:, FEET])
+            is_bent = (frames[..., 1][:, FEET] * frames[..., 2][:, np.subtract(FEET, 1)]).sum(axis=2) > 0
+            fits = (np.abs(np.maximum(buttocks, thighs)) < 0.004 * size) & (buttocks > -0.06 * size)
+            fits &= (task.foot_misses(rested, frames) < 1e-6 * size).all(axis=1) & (knees < KNEES[1]).all(axis=1)
+            fits &= (knees > KNEES[0] * (not hangs)).all(axis=1) & (ankles * is_bent < MAX_ANKLE).all(axis=1)
+            if hangs:
+                fits &= task.sinks(frames, task.probes_of("foot", "toe")) < -0.003 * size
+            overlaps = task.overlaps(frames)
+            blames += [(overlaps.depths[i], Overlaps(*(part[[i]] for part in overlaps))) for i in np.flatnonzero(fits)]
+            strain = np.abs(knees - knees.clip(*EASY_KNEES)).max(axis=1) * (not hangs)
+            own = costs[batch] + KNEE_COST * strain - PERCH_COST * buttocks.clip(max=0) / size
+            own[~fits | (overlaps.depths > 0)] = np.inf
+            if own.min() < least:
+                best, least = rested[own.argmin()], float(own.min())
+        blame = None if best is not None or not blames else self._refusal(min(blames, key=lambda one: one[0])[1])
+        return best, least, blame
+
+    def _refusal(self, overlap: Overlaps) -> PlanError:
+        """Return the refusal for the overlap that even the best candidate has."""
+        task, joint, triangle = self.task, int(overlap.joints[0]), int(overlap.triangles[0])
+        struck = "the body" if triangle < 0 else f"'{task.scenery.name_of(triangle)}'"
+        if joint in (0, *THIGHS) and abs(overlap.normals[0, 0]) > 0.6:
+            short = f"{max(200 * overlap.depths[0], 1):.0f} cm"
+            text = f"{self.name} is about {short} too narrow for this body, whose hips meet {struck}. Use a wider seat."
+            return PlanError("goal_blocked", text, self.seat.edge)
+        if joint in whole_leg(FEET[0]) + whole_leg(FEET[1]):
+            return self.no_legroom(struck)
+        part = task.body.part(joint, np.zeros(3))
+        return PlanError("goal_blocked", f"On {self.name} the {part} would hit {struck}. Make room.", self.seat.edge)
+
+    def no_legroom(self, struck: str | None = None) -> PlanError:
+        """Return the refusal for a place whose front is blocked, by something or else by whatever is found there."""
+        if struck is None:
+            task, size = self.task, self.task.size
+            pose = task.relaxed.copy()
+            floor = -min(self.seat.height, highest_seat(task.measures))
+            pose[LEGS] = [task.footing(s, np.array([0.1 * size * SIDE_SIGNS[s], -0.2 * size, floor]), 0) for s in (0, 1)]
+            pose[PLACE] = (0, -0.2 * size, floor + 0.95 * task.measures.leg + task.measures.feet[0].ankle[2])
+            (triangle,) = task.overlaps(task.frames(pose[None]), margin=0.1).triangles
+            struck = f"'{task.scenery.name_of(triangle)}'" if triangle >= 0 else ""
+        cause = f": {struck} is in the way. Move them apart" if struck else ", or no firm floor. Put it on open ground"
+        return PlanError("goal_blocked", f"There is no room for the legs in front of {self.name}{cause}.", self.seat.edge)
+
+    def leaning_back(self, seated: Floats) -> Floats | None:
+        """Return a seated pose with its back against the back rest, or None if it meets none."""
+        poses = self.task.leaning(np.tile(seated, (len(BACK_LEANS), 1, 1)), BACK_LEANS, UPRIGHT[1] - BACK_LEANS / 4)
+        poses = self.task.rested(poses, self._hangs(seated))
+        is_blocked = self.task.overlaps(self.task.frames(poses)).depths > 0
+        return poses[is_blocked.argmax() - 1] if is_blocked.any() and not is_blocked[0] else None
+
+    def leaning(self, seated: Floats, lean: float, curl: float) -> Floats | None:
+        """Return a seated pose with another trunk, or None if that is not clear."""
+        pose = self.task.rested(self.task.leaning(seated[None], lean, curl), self._hangs(seated))
+        frames = self.task.frames(pose)
+        is_sound = self.task.overlaps(frames).depths[0] <= 0 and self.task.foot_misses(pose, frames).max() < 1e-6
+        return pose[0] if is_sound else None
+
+    def _hangs(self, seated: Floats) -> bool:
+        return not self.stands(seated).any()
+
+    def stands(self, pose: Floats) -> Bools:
+        """Tell for each foot of a pose whether something is just under its toes."""
+        return self.task.is_on_something(pose[BALLS])
+
+    def flat_feet(self, pose: Floats) -> Floats:
+        """Return a seated pose with its heels down. If its feet are not side by side on the floor, they are put so."""
+        task, flat, ankles = self.task, pose.copy(), self.task.ankles(pose)
+        flat[HEELS], on_floor = 0, pose[BALLS, 2].max() - task.footing(0, 0 * Z, 0)[0, 2] + self.seat.height
+        is_level = (rotations.from_vector(pose[TOE_TURNS])[:, 2, 2] > 0.99).all()
+        if not (self.stands(pose).all() and is_level and ankles[0, 0] > ankles[1, 0] and abs(on_floor) < 0.01):
+            for side, sign in enumerate(SIDE_SIGNS):
+                sole = np.array([pose[PLACE, 0] + sign * task.measures.ankle_offsets[1], ankles[side, 1], -self.seat.height])
+                flat[LEGS[side]] = task.footing(side, sole, sign * TOE_OUT)
+        return flat
+
+    def legs_crossed(self, seated: Floats) -> Floats | None:
+        """Return a seated pose with one knee over the other, or None if the thighs or the room do not allow it."""
+        task, size = self.task, self.task.size
+        top = int(task.scene.manner.habit("crossing leg") > 0)
+        under, sign = 1 - top, SIDE_SIGNS[top]
+        if not self.stands(seated).all():
+            return None
+        rises, inwards = np.radians(np.array(list(product(np.arange(6, 44, 3), (17, 23)))).T)
+        poses = np.tile(seated, (len(rises), 1, 1))
+        ankle = task.ankles(seated)[under]
+        sole = np.array([sign * 0.03 * size, ankle[1], seated[BALLS[under], 2] - task.footing(under, 0 * Z, 0)[0, 2]])
+        poses[:, LEGS[under]] = task.footing(under, sole, sign * np.radians(7), length(seated[HEELS[under]]))
+        bones = direction(-sign * inwards, rises), direction(-sign * np.radians(38), np.radians(-52))
+        poses[:, LEGS[top]] = task.aimed_leg(poses, top, *bones, np.radians(18))
+        frames, shapes = task.frames(poses), task.body.shapes
+        # The thighs are not tested against each other elsewhere, since they always touch at the hips.
+        knees = [np.isin(shapes.joints, [t, t + 1]) & (shapes.spheres[:, 2] > task.thigh / 2 * (shapes.joints == t)) for t in THIGHS]
+        radii = shapes.spheres[knees[0], 4:] + shapes.spheres[knees[1], 4]
+        gaps = np.array([(cdist(*(task.body.sphere_centres(one)[own] for own in knees)) - radii).min() for one in frames])
+        fits = (gaps > -0.012 * size) & (task.overlaps(frames, margin=0.004).depths <= 0)
+        fits &= (task.foot_misses(poses, frames).max(axis=1) < 1e-6) & (np.maximum(*task.seat_sinks(frames)) < 0.006)
+        return poses[fits.argmax()] if fits.any() else None

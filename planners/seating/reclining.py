@@ -1,0 +1,231 @@
+"""Fit a lying pose to a bed, a sofa or the floor, and score the way into it from sitting on the edge.
+
+Lengths are in metres in an adult and angles in degrees, all tuned by eye. We have no capture of getting into a bed.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.kinematics import THIGHS
+from ..body.roles import SIDES
+from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import X, Y, Z
+from ..geometry.yaws import yaw_matrix
+from ..locomotion.walker import SIDE_SIGNS
+from .arm_rests import ArmOptions, any_of, in_the_air, on_bed, on_seat, on_thigh, on_trunk
+from .postures import Sitter
+from .score import Score
+from .seated_postures import SeatedPose
+from .task_space import BALLS, LEGS, PLACE, TURN, TaskSpace, direction
+
+ON_THE_BACK, ON_THE_LEFT, ON_THE_RIGHT = "back", "left", "right"
+ROLLS = {ON_THE_BACK: 0.0, ON_THE_LEFT: np.pi / 2, ON_THE_RIGHT: -np.pi / 2}
+HIP_HEIGHTS = 0.1, 0.16  # of the hips above the bed, as a first guess on the back and on a side
+LIMB_GAP = 0.002  # that the head and the lower legs keep above what they lie on
+# How far the body has turned, leant back and moved in at the poses of the swing, and how its thighs and shins point.
+SWING = (
+    # time, turn, lean, way, thighs, shins
+    (0.7, 0.2, -6, 0.15, 14, -52),
+    (1.3, 0.62, -22, 0.55, 46, -14),
+    (1.95, 1.0, -38, 1.0, 46, -40),
+)
+SWING_END, BACK_DOWN, STRETCHED = 2.3, 3.3, 3.9  # seconds in an adult at which the feet, the back and the legs are down
+ROLLING_TIME = 1.5  # seconds in an adult from the back onto a side
+SLIDING_SPEED = 0.3  # m/s in an adult of hips that move across a bed
+# The swing's lean and the curl of the back are tried in these shares, since a sofa's back leaves less room.
+SWING_SHARES = 1.0, 0.45, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Recliner:
+    """One character on the edge of a bed, and where its hips will lie."""
+
+    sitter: Sitter
+    hips: Floats  # (2,) in the place's axes
+    yaw: float  # in those axes: the way from the head to the feet
+
+    @property
+    def task(self) -> TaskSpace:
+        return self.sitter.task
+
+    def _turned(self, pose: Floats, pitch: float, roll: float) -> Floats:
+        """Return a pose whose pelvis has the bed's yaw, some pitch backward, and a roll toward its left."""
+        pose = pose.copy()
+        turn = yaw_matrix(self.yaw) @ rotations.from_vector(-pitch * X) @ yaw_matrix(roll)
+        pose[TURN] = rotations.to_vector(turn)
+        return pose
+
+    def _with_legs(self, pose: Floats, yaw: float, thighs: float, shins: float) -> Floats:
+        """Return a pose whose thighs and shins point toward a yaw, at some degrees above the level."""
+        pose = pose.copy()
+        for side, sign in enumerate(SIDE_SIGNS):
+            lag = 3 * sign * np.sign(self.yaw)  # the leg that is nearer the bed leads
+            bones = (direction(yaw + 0.05 * sign, np.radians(angle + lag)) for angle in (thighs, shins))
+            pose[LEGS[side]] = self.task.aimed_leg(pose, side, *bones, np.radians(14))
+        return pose
+
+    def _lowered(self, poses: Floats, gap: float, *parts: str) -> Floats:
+        """Return the last of some poses before the one in which some parts come nearer than `gap` to the bed."""
+        task = self.task
+        frames = task.frames(poses)
+        joints = np.isin(np.arange(frames.shape[1]), [joint for part in parts for joint in task.skeleton.named(part)])
+        is_low = task.sinks(frames, task.probes_of(*parts)) > -gap
+        is_low |= (task.overlaps(frames, joints & task.without_arms).depths > 0.012 * task.size) & (gap > 0)
+        return np.asarray(poses[max(is_low.argmax() - 1, 0) if is_low.any() else -1])
+
+    def _flat_foot(self, pose: Floats, side: int, reach: float) -> Floats:
+        """Return the rows of a leg whose foot stands on the bed, some share of the leg's length from the hips."""
+        task = self.task
+        point = pose[PLACE] * (1, 1, 0) + yaw_matrix(self.yaw) @ (
+            SIDE_SIGNS[side] * task.measures.ankle_offsets[1] * X - reach * task.measures.leg * Y
+        )
+        (level,) = np.nan_to_num(task.level_under((point + 0.15 * task.size * Z)[None], 0.3 * task.size))
+        pose = pose.copy()
+        pose[LEGS[side]] = task.footing(side, point + level * Z, self.yaw + 0.1 * SIDE_SIGNS[side])
+        sole = task.probes_of(f"foot.{SIDES[side]}", f"toe.{SIDES[side]}")
+        pose[BALLS[side], 2] += task.sinks(task.frames(pose[None]), sole).clip(min=-0.05 * task.size)[0] + LIMB_GAP
+        return np.asarray(pose[LEGS[side]])
+
+    @cached_property
+    def knees_up(self) -> Floats:
+        """Return the pose on the back, with both feet standing on the bed."""
+        task = self.task
+        pose = self._turned(task.upright, np.radians(93), 0.0)
+        pose[PLACE] = *self.hips, HIP_HEIGHTS[0] * task.size
+        pose[LEGS] = [self._flat_foot(pose, side, 0.55) for side in range(2)]
+        pose = task.rested(task.bent(pose[None], spine_lean=np.radians(50)))[0]
+        pose = self._lowered(task.bent(np.tile(pose, (25, 1, 1)), spine_lean=-np.radians(np.arange(25) * 3)), -task.sink, "spine", "clavicle")
+        nods = np.radians(np.arange(44, -26, -2))
+        return self._lowered(task.bent(np.tile(pose, (len(nods), 1, 1)), head_nod=nods), LIMB_GAP * task.size, "head", "neck")
+
+    def on_the_back(self) -> SeatedPose:
+        """Return the pose on the back. A leg is stretched out if the bed is long enough, and the seed leaves it so."""
+        task, manner, pose = self.task, self.task.scene.manner, self.knees_up.copy()
+        bent = int(manner.habit("leading foot") > 0) if manner.habit("knee up") > 0.3 else None
+        for side in (side for side in range(2) if side != bent):
+            name, slopes = SIDES[side], np.radians(np.arange(26, -16, -0.5))
+            poses = np.tile(pose, (len(slopes), 1, 1))
+            bones = (direction(self.yaw + 0.06 * SIDE_SIGNS[side], slopes + bend) for bend in (0.1, -0.1))
+            poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(24))
+            stretched = self._lowered(poses, LIMB_GAP * task.size, f"shin.{name}", f"foot.{name}", f"toe.{name}")
+            frames = task.frames(stretched[None])
+            if task.overlaps(frames).depths[0] <= 0.012 * task.size and task.ankles(stretched)[side, 2] < 0.25 * task.size:
+                pose = stretched
+        near = SIDES[int(manner.habit("upper hand") > 0)]
+        beside, belly = on_bed(0.27, 0, -0.08), {s: on_trunk(0.24 if s == near else 0.09) for s in SIDES}
+        arms = {side: any_of(belly[side], beside) for side in SIDES}
+        if manner.habit("arm rests") < 0:
+            arms[near] = any_of(beside, belly[near])
+        return SeatedPose(pose, arms)
+
+    def on_a_side(self, roll: float) -> SeatedPose:
+        """Return the pose on a side, with the knees drawn up and the upper leg lying on the lower."""
+        task, size, sign = self.task, self.task.size, np.sign(roll)
+        under, over = int(roll < 0), int(roll > 0)
+        pose = task.bent(self._turned(task.upright, np.pi / 2, roll), spine_lean=0.2, head_nod=0.12)
+        front, down = (yaw_matrix(self.yaw) @ axis for axis in (sign * X, -Y))
+        pose[PLACE] = np.append(self.hips, HIP_HEIGHTS[1] * size) - 0.06 * size * front
+
+        def with_leg(pose: Floats, side: int, hip: float, knee: float, slopes: Floats) -> Floats:
+            poses = np.tile(pose, (len(slopes), 1, 1))
+            thighs, shins = (np.cos(angle) * down + np.sin(angle) * front for angle in np.radians([hip, hip - knee]))
+            bones = rotations.unit(thighs + np.outer(slopes, Z)), rotations.unit(shins + np.outer(slopes / 3, Z))
+            poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(18))
+            return poses
+
+        level, slopes = np.array([0.05]), np.arange(0.4, -0.45, -0.015)
+        pose = with_leg(with_leg(pose, under, 32, 55, level)[0], over, 44, 68, level)[0]
+        pose = task.rested(pose[None], True)[0]
+        name = SIDES[under]
+        pose = self._lowered(with_leg(pose, under, 32, 55, slopes), LIMB_GAP * size, f"shin.{name}", f"foot.{name}", f"toe.{name}")
+        poses = with_leg(pose, over, 44, 68, slopes)
+        legs = np.isin(np.arange(len(task.skeleton.names)), [THIGHS[over] + 1, THIGHS[over] + 2])
+        is_low = task.overlaps(task.frames(poses), legs, 0.004).depths > 0
+        pose = poses[max(is_low.argmax() - 1, 0) if is_low.any() else -1]
+        forward = {f"shoulder_forward.{name}": 1.0, f"shoulder_down.{name}": -0.9, f"clavicle_forward.{name}": 0.25}
+        bends = sign * np.radians(np.arange(-32, 16, 1.5))
+        poses = task.bent(np.tile(task.bent(pose, **forward), (len(bends), 1, 1)), spine_bend=bends)
+        shoulders = task.local(task.frames(poses)[:, task.skeleton.index[f"upper_arm.{name}"], :, 3])
+        heights = shoulders[:, 2] - np.nan_to_num(task.level_under(shoulders + 0.1 * size * Z, 0.5 * size))
+        pose = self._lowered(poses[: max((heights > 0.065 * size).sum(), 1)], -task.sink, "spine", "clavicle")
+        tilts = sign * np.radians(np.arange(-20, 36, 2))
+        pose = self._lowered(task.bent(np.tile(pose, (len(tilts), 1, 1)), head_tilt=tilts), LIMB_GAP * size, "head", "neck")
+        lower = any_of(on_bed(0.1, 0.36, 0.6), on_bed(0.1, 0.45, 0.35))
+        upper = any_of(on_bed(-0.1, 0.3, 0.28), on_thigh(0.45))
+        return SeatedPose(pose, {name: lower, SIDES[over]: upper})
+
+    def scores(self, seated: SeatedPose, lying: SeatedPose, roll: float) -> Iterator[Score]:
+        """Yield the scores from a seated pose into a lying one, which is rolled by some radians from the back."""
+        for share in SWING_SHARES:
+            score = Score.from_pose(seated.pose)
+            score.arms = {side: [score.arms[side][0]._replace(options=seated.arms[side])] for side in SIDES}
+            delay = self._swing(score, seated.pose, share)
+            self._lie_back(score, delay, lying, roll)
+            score.events = {"lying": score.duration - 0.3}
+            yield score
+
+    def _swing(self, score: Score, seated: Floats, share: float) -> float:
+        """Add the turn that brings the legs up onto the bed, and return by how much it is later than usual."""
+        task, flat = self.task, self.knees_up
+        way = (flat - seated)[PLACE] * (1, 1, 0)
+        pace = 1 + max(float(rotations.length(way)) / task.size / SLIDING_SPEED - SWING[-1][0], 0) / SWING_END
+        for time, turn, lean, moved, thighs, shins in SWING if not self.sitter.seat.is_ground else ():
+            pose = task.leaning(seated, np.radians(lean * (share if turn < 1 else 1)), np.radians(30), turn * self.yaw)
+            pose[PLACE] += moved * way
+            pose = task.rested(self._with_legs(pose, turn * self.yaw, thighs, shins)[None], True)[0]
+            pose[BALLS, 2] = np.maximum(pose[BALLS, 2], flat[BALLS, 2] + 0.05 * task.size) if turn > 0.5 else pose[BALLS, 2]
+            score.key(pace * time, pose, with_legs=True)
+        end = pace * SWING_END * (0.45 if self.sitter.seat.is_ground else 1)
+        pose = task.leaning(seated, np.radians(-44), np.radians(36), self.yaw)
+        pose[PLACE], pose[LEGS] = flat[PLACE], flat[LEGS]
+        score.key(end, task.rested(pose[None])[0], with_legs=not self.sitter.seat.is_ground)
+        for side in range(2) if self.sitter.seat.is_ground else ():
+            score.step(side, 0.45 * side, flat[LEGS[side]], task.size)
+        for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
+            props = any_of(on_bed(0.3, -0.1, 0.12), on_seat(0.12))
+            if sign * self.yaw < 0:  # this hand is toward the head of the bed, and takes the weight first
+                score.rest_arm(side, 0.7 * pace, 0.85 * pace, on_seat(0.1))
+            elif self.yaw:
+                score.rest_arm(side, 0.9 * pace, 1.3 * pace, on_thigh(0.7))
+            score.rest_arm(side, end - 0.2, end + 0.1, props, end)
+        return end - SWING_END
+
+    def _lie_back(self, score: Score, delay: float, lying: SeatedPose, roll: float) -> None:
+        """Add the way down from sitting on the bed, with the head last, and then the legs' stretch or the roll."""
+        task, down = self.task, delay + BACK_DOWN
+        score.key(down, task.bent(self.knees_up, spine_lean=0.1, head_nod=0.3))
+        end = delay + STRETCHED
+        if roll:
+            folded: ArmOptions = in_the_air((0.0, 0.0, -0.4))
+            score.key(down + 0.3, self.knees_up, with_legs=True)
+            middle = (self.knees_up + lying.pose) / 2
+            middle = self._turned(middle, np.pi / 2, roll / 2)
+            middle[PLACE, 2] = lying.pose[PLACE, 2]
+            middle[BALLS, 2] += 0.06 * task.size
+            score.key(down + 0.3 + ROLLING_TIME / 2, middle, with_legs=True)
+            score.key(end := down + 0.3 + ROLLING_TIME, lying.pose, with_legs=True)
+            for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
+                aside = on_bed(0.5, 0, 0.5) if sign * roll > 0 else any_of(on_trunk(0.2), folded)
+                score.rest_arm(side, down + 0.2, down + 0.3, aside)
+        else:
+            score.key(end, lying.pose)
+            for side in range(2):
+                score.step(side, down - 0.5 + 0.35 * side, lying.pose[LEGS[side]], task.size, 0.55)
+        end = max(score.duration, end)
+        for side in SIDES:
+            score.rest_arm(side, end + 0.1, end + 0.1, lying.arms[side])
+
+    def lying(self, posture: str) -> SeatedPose:
+        """Return the pose of a posture, or refuse if it does not fit."""
+        found = self.on_a_side(ROLLS[posture]) if ROLLS[posture] else self.on_the_back()
+        overlaps = self.task.overlaps(self.task.frames(found.pose[None]))
+        if overlaps.depths[0] > 0.02 * self.task.size and overlaps.triangles[0] >= 0:
+            part, struck = self.task.body.part(int(overlaps.joints[0]), 0 * X), self.task.scenery.name_of(overlaps.triangles[0])
+            text = f"There is no room to lie so on {self.sitter.name}: the {part} would hit '{struck}'."
+            raise PlanError("goal_blocked", f"{text} Choose another posture, or clear it.", self.sitter.seat.edge)
+        return found

@@ -1,0 +1,134 @@
+"""Plan to get up from any seated or lying pose, whether it was planned or posed by hand."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.roles import SIDES
+from ..errors import PlanError, unless_refused
+from ..geometry import rotations
+from ..geometry.floors import ground_hits
+from ..geometry.rotations import Z, length
+from ..locomotion.start import with_floor
+from ..manipulation.planning_scene import PlanningScene, starting_space
+from ..progress import Progress
+from . import chairs
+from .arm_rests import as_given, hanging
+from .furniture import facing_of, table_distance
+from .lie_down import is_lying, ways_to_sit_up
+from .lowering import GETTING_UP, LOW_SEAT, Lowering
+from .performing import SeatAction, performed
+from .postures import Sitter
+from .score import Score
+from .seats import LOWEST, Seat, on_ground, seat_at
+from .sit import GROUND_STANCE, STANCE_AHEADS
+from .taking_a_seat import LEAST_DRAW, TABLE_GAPS
+from .task_space import HEELS, LEGS, PLACE, TaskSpace
+
+SEAT_RANGE = 0.35  # metres in an adult below the hips, within which their seat is sought (tuned)
+EASY_REACH = 0.43  # metres in an adult from the hips to the ankles, up to which the feet need not be drawn in (tuned)
+MAX_STANCES = 3  # that are tried (tuned)
+STANCE_SPACING = 3  # of `STANCE_AHEADS`, between those
+
+
+def seat_under(scene: PlanningScene) -> tuple[Seat, str]:
+    """Return the place on which a seated pose is, and the name of the obstacle that bears it. Refuse if none does."""
+    size, pelvis, yaw = scene.body.skeleton.size, scene.frames[0, :, 3], facing_of(scene.frames)
+    scenery = scene.world.around(pelvis, 3 * size).at(0)
+    tops = rotations.transform(scene.frames[0], size * np.outer((0, 0.04, 0.08), (0, 1, 0)))
+    hits = ground_hits(scenery.tree, tops, tops - SEAT_RANGE * size * Z, 2 * size)
+    if not hits.found.any():
+        raise PlanError("start_blocked", "The character sits or lies in the air. Put it on a seat or the floor.", pelvis)
+    spot, name = hits.point[hits.found][0], scenery.name_of(hits.triangle[hits.found][0])
+    seat = seat_at(scenery.tree, scenery.tree, spot, yaw, size)
+    if seat is None or seat.height < LOWEST * size or length(seat.edge - spot) > 0.8 * size:
+        seat = on_ground(spot, yaw, size)
+    return seat, name
+
+
+def name_of_seat(scene: PlanningScene) -> str:
+    """Return the name of the obstacle that a pose sits on, or an empty one."""
+    with unless_refused():
+        return seat_under(scene)[1]
+    return ""
+
+
+def plan_stand_up(scene: PlanningScene, chair: frozenset[str], keys: int | None, progress: Progress) -> SeatAction:
+    """Plan the way to a relaxed stance, with the event "upright" on the key `keys` if that is given.
+
+    `chair` has the names of the obstacles that may be pushed back, if the character sits at a table.
+    """
+    progress.enter("Finding the start", 0.1)
+    scene = replace(scene, world=with_floor(scene), at_rest=False)
+    if not starting_space(scene, progress).is_seated:
+        raise PlanError("bad_input", "The character is on its feet already. Use Relax to straighten it up.")
+    progress.enter("Standing up", 0.3)
+    refusals = []
+    for before in ways_to_sit_up(scene, progress) if is_lying(scene) else _ways_out(scene, chair, progress):
+        try:
+            return _rising(scene, before, keys, progress)
+        except PlanError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _sitter(scene: PlanningScene) -> Sitter:
+    seat, name = seat_under(scene)
+    task = TaskSpace.at(scene, seat.frame, seat.height < LOW_SEAT * scene.body.skeleton.size)
+    return Sitter(task, seat, f"'{name}'")
+
+
+def _ways_out(scene: PlanningScene, chair: frozenset[str], progress: Progress) -> Iterator[SeatAction | None]:
+    """Yield the ways to push a chair back from its table, and None for leaving it where it is."""
+    sitter = _sitter(scene)
+    task, table = sitter.task, table_distance(sitter.seat, sitter.task.scenery, sitter.task.size)
+    gaps = [gap * task.size for gap in TABLE_GAPS if chair and table < (gap - LEAST_DRAW) * task.size]
+    if len(gaps) < len(TABLE_GAPS):
+        yield None
+    for way in dict.fromkeys(chairs.free_travel(task, chair, gap - table) for gap in gaps):
+        if way > LEAST_DRAW * task.size and chairs.is_chair(sitter, chair):
+            pushed = None
+            with unless_refused():
+                doing = f"pushing {sitter.name} back"
+                pushed = performed(task, chairs.scooting(sitter, way, None), doing, progress, chair=chair)
+            yield from [SeatAction((pushed,))] if pushed else []
+    if len(gaps) == len(TABLE_GAPS):
+        yield None
+
+
+def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, progress: Progress) -> SeatAction:
+    """Return the rise from a seated pose, after whatever has led to that."""
+    sitter = _sitter(before.afterwards.scene if before else scene)
+    task = sitter.task
+
+    def scores() -> Iterator[Score]:
+        for standing in islice(_stances(sitter), MAX_STANCES):
+            landing = sitter.landing(standing, np.linspace(task.given[PLACE, 1], -0.04 * task.size, 9), rising=True)
+            arms = dict.fromkeys(SIDES, as_given)
+            for score in Lowering(sitter, standing, landing, task.given, hanging, arms, GETTING_UP).scores():
+                backwards = score.reversed()
+                backwards.events = {"upright": backwards.duration - GETTING_UP.upright - 0.1}
+                yield backwards
+
+    keys = max(keys - len(before.frames) + 1, 1) if keys and before else keys
+    rise = performed(task, scores(), f"standing up from {sitter.name}", progress, keys)
+    return before.then(rise) if before else SeatAction((rise,))
+
+
+def _stances(sitter: Sitter) -> Iterator[Floats]:
+    """Yield the poses to stand up into: on the feet as they are if those are near, and else close to the seat."""
+    task, given, count = sitter.task, sitter.task.given, 0
+    flat, ankles = sitter.flat_feet(given), task.ankles(given)
+    is_near = (given[PLACE, 1] - ankles[:, 1] < EASY_REACH * task.size).all() and ankles[0, 0] > ankles[1, 0]
+    if is_near and np.allclose(flat[LEGS[:, :2]], given[LEGS[:, :2]]) and (pose := sitter.standing_on(flat[LEGS])) is not None:
+        count += 1
+        yield pose
+    aheads = task.size * STANCE_AHEADS[GROUND_STANCE * sitter.seat.is_ground <= STANCE_AHEADS]
+    for pose in islice(sitter.stances(aheads), 0, None, STANCE_SPACING):
+        count += 1
+        yield pose
+    if not count:
+        raise sitter.no_legroom()
