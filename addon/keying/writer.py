@@ -220,7 +220,9 @@ def _key_props(
     # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
-            is_as_planned = len(hold.sides) > 1 or hold.record.slides or poses.keyed_bones.rig.humanoid.skeleton.stiff_joints
+            is_as_planned = (
+                len(hold.sides) > 1 or hold.record.slides or poses.keyed_bones.rig.humanoid.skeleton.stiff_joints
+            )
             frames = poses.with_object_travel(poses.frames if played is None or is_as_planned else played)
             astray = poses.with_object_travel(played) if played is not None and is_as_planned else None
             _follow(hold, poses.keyed_bones.rig, start, frames, poses.keeps_later, changes, astray)

@@ -42,7 +42,9 @@ def planned(character: Thing, options: Skill, planner: Planner) -> jobs.Request[
     return (yield from _after_standing(seated, character, options, planner, 0))
 
 
-def _after_standing(seated: list[Object], character: Thing, options: Skill, planner: Planner, latest: int) -> jobs.Request[Plan]:
+def _after_standing(
+    seated: list[Object], character: Thing, options: Skill, planner: Planner, latest: int
+) -> jobs.Request[Plan]:
     """Plan some characters' rises as stages, and the request after them. `latest` is the end of the rises so far."""
     rising = StandUp(
         style=options.get(STYLE),

@@ -31,7 +31,9 @@ AFTERWARDS = 5.0  # seconds that an action at a seat may go on for after its eve
 SeatPlanner = Callable[[PlanningScene, Furniture, WalkQuery, Progress], SeatTask]
 
 
-def plan_at_furniture(context: RequestContext, options: Sit | LieDown, planner: SeatPlanner) -> jobs.Request[CharacterPlan]:
+def plan_at_furniture(
+    context: RequestContext, options: Sit | LieDown, planner: SeatPlanner
+) -> jobs.Request[CharacterPlan]:
     """Return the plan of the task that a planner finds at the options' target."""
     place, walking = context.target(options.target), WalkOptions.of(options)
     keys = context.keys_until(options.arrive, LONGEST)
@@ -45,7 +47,9 @@ def plan_at_furniture(context: RequestContext, options: Sit | LieDown, planner: 
         return task, task.keys
 
     goal = thing.point if thing.surface is None else start.clip(*thing.surface.boxes[0].reshape(2, 3))
-    captured, task = yield from walking.along(context, rig, np.array([start, goal]), planned, keys and keys + keys_in(AFTERWARDS))
+    captured, task = yield from walking.along(
+        context, rig, np.array([start, goal]), planned, keys and keys + keys_in(AFTERWARDS)
+    )
     return (yield from plan_of_task(context, captured, task, chair, walking))
 
 

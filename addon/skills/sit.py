@@ -51,7 +51,9 @@ def _stage(character: Thing, options: Sit, gap: int | None) -> jobs.Request[Char
     context = RequestContext.of(character, options)
     place = context.target(options.target)
     parts = [place, *_ancestors(place)] if isinstance(place, Object) else []
-    was_drawn = any(hold.record.slides and hold.grasp < context.start for p in parts for hold in holds.by_others(None, p))
+    was_drawn = any(
+        hold.record.slides and hold.grasp < context.start for p in parts for hold in holds.by_others(None, p)
+    )
 
     def planner(scene: PlanningScene, furniture: Furniture, walk_query: WalkQuery, progress: Progress) -> SeatTask:
         return plan_sit(scene, SitQuery(furniture, options.posture, options.slot, gap, was_drawn), walk_query, progress)

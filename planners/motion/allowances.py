@@ -18,6 +18,8 @@ from .tolerances import SEAT_SINK, SOLE_DEPTH, STRICT
 
 BEARING_DEPTH = 0.004  # metres in an adult that skin may sink where it bears weight, as a walking foot's does (tuned)
 FIRST_STEP = 0.3  # metres in an adult after which a foot has left whatever it started in (tuned)
+# Metres in an adult by which the spheres of flesh may overlap a seat. A bent hip's skin shrinks from them (tuned).
+FOLDED_OVERLAP = 0.1
 TOUCH_RANGE = 0.03  # metres in an adult from a contact's place, within which the joint is making that contact (tuned)
 TOUCH_TIME = 0.5  # seconds before and after a contact in which that may be so (tuned)
 
@@ -75,7 +77,8 @@ class Allowances:
         sinks = hit.joint in fleshy_joints(self.space.body.skeleton) and any(
             seat.anchor.name == hit.obstacle for seat in seats
         )
-        return hit.depth < (SEAT_SINK * sinks + STRICT.bulge * (not hit.is_skin)) * self.space.size
+        spheres = FOLDED_OVERLAP if sinks else STRICT.bulge
+        return hit.depth < (SEAT_SINK * sinks if hit.is_skin else spheres) * self.space.size
 
     @cached_property
     def _depths(self) -> Floats:

@@ -12,7 +12,7 @@ from ..body.contacts import FLESH_GIVE
 TELEPORT_DISTANCE = 0.6  # metres in an adult; what goes further in one key was put there, and did not travel (tuned)
 SOLE_DEPTH = 0.03  # metres in an adult that the skin of a foot or a shin may be sunk where it stands (tuned)
 SEAT_DEPTH = 0.05  # the same for the trunk and the thighs of a body that the user has seated or laid down (tuned)
-SEAT_SINK = 0.022  # the same for a plan, since flesh and cushions give (tuned)
+SEAT_SINK = 0.024  # the same for a plan, since flesh and cushions give (tuned)
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,15 @@ from ..arrays import Bools, Floats, Ints
 from ..body.arm_ik import put_hand
 from ..body.skeleton import MIRRORS
 from ..geometry.rotations import length
-from ..motion.timing import minimum_jerk
+from ..motion.timing import HURRIED, least_duration, minimum_jerk
 from .arm_rests import BALANCING, ArmRest, arm_joints, as_given, carrying
-from .score import ArmSpell
+from .score import ArmSpell, seconds_per_beat
 from .task_space import TaskSpace
 
 MAX_OPTIONS = 7  # rests that are tried for one spell (tuned)
 BRUSH = 0.003  # metres in an adult by which an arm's spheres may overlap something on its way (tuned)
 MAX_SLIDE = 0.03  # metres in an adult by which a hand may be drawn off its rest, as the body moves (tuned)
+HASTE_COST = 0.02  # metres in an adult of overlap that are as bad as moving twice as fast as a hurried person (tuned)
 # How far a hand goes outward, ahead and up on its way between two rests, in metres in an adult, and the radians by
 # which its elbow swings out. The first that is clear is taken (tuned).
 ARCS = np.array(
@@ -31,6 +32,8 @@ ARCS = np.array(
         (0.14, 0.05, 0.1, 0.3),
         (0.0, 0.16, 0.2, 0.0),
         (0.05, 0.06, 0.26, 0.5),
+        (0.07, -0.14, 0.08, 0.0),
+        (0.14, -0.22, 0.16, 0.2),
     ]
 )
 
@@ -45,6 +48,7 @@ class ArmMoves:
     frames: Floats  # (keys, joints, 3, 4), in which any other arm is already placed or else hangs
     angles: Floats  # (keys, joints, 3) of those frames
     shifts: Floats  # (keys, 3) by which a chair has moved
+    moved: TaskSpace  # the task space once it has
 
     def through(self, spells: list[ArmSpell]) -> tuple[Floats, list[ArmRest]]:
         """Return the frames with the arm placed, and the rest that it has in each spell.
@@ -57,12 +61,14 @@ class ArmMoves:
             first, last, posed = (self._key(time) for time in (spell.start, spell.end, spell.posed_at))
             last = len(self.times) - 1 if number == len(spells) - 1 else last
             keys, tried = np.arange(left_at, last + 1), []
-            for rest in islice(self._options(spell, self.frames[posed]), MAX_OPTIONS):
+            task = self.moved if self.shifts[posed].any() else self.task
+            for rest in islice(self._options(task, spell, self.frames[posed]), MAX_OPTIONS):
                 angles = rest.solved(self.task, self.frames, self.shifts)
                 weights = minimum_jerk((keys - left_at) / max(first - left_at, 1)) if number else np.ones(len(keys))
                 blend = before[keys] + weights[:, None, None] * (angles - before)[keys]
-                posed_frames, depth = self._by_best_arc(keys, blend, first)
-                tried.append((depth + self._slide(rest, posed_frames[keys >= first], keys[keys >= first]), len(tried)))
+                posed_frames, depth = self._by_best_arc(task, keys, blend, first)
+                slide = self._slide(rest, posed_frames[keys >= first], keys[keys >= first])
+                tried.append((depth + slide + self._haste(posed_frames), len(tried)))
                 if tried[-1] == min(tried):
                     best = rest, angles, posed_frames
                 if tried[-1][0] <= 0:
@@ -84,8 +90,8 @@ class ArmMoves:
     def _key(self, time: float) -> int:
         return int(np.abs(self.times - time).argmin())
 
-    def _options(self, spell: ArmSpell, frames: Floats) -> Iterator[ArmRest]:
-        task, side = self.task, self.sides[0]
+    def _options(self, task: TaskSpace, spell: ArmSpell, frames: Floats) -> Iterator[ArmRest]:
+        side = self.sides[0]
         if spell.options is as_given:
             return as_given(task, frames, side)
         if not task.body.is_free(side):
@@ -95,18 +101,27 @@ class ArmMoves:
     def _slide(self, rest: ArmRest, frames: Floats, keys: Ints) -> float:
         """Return the metres by which a hand strays too far from its rest, because it cannot reach that throughout."""
         misses = rest.misses(self.task, frames, self.shifts[keys])
-        return max(float(misses.max(initial=0)) - MAX_SLIDE * self.task.size * (not rest.holds_chair) - 1e-3, 0.0)
+        return max(float(misses.max(initial=0)) - MAX_SLIDE * self.task.size / (1 + rest.holds_chair), 0.0)
 
-    def _by_best_arc(self, keys: Ints, angles: Floats, arrival: int) -> tuple[Floats, float]:
+    def _haste(self, frames: Floats) -> float:
+        """Return a penalty in metres for an arm that would whip round, as it does where its IK flips."""
+        if len(frames) < 3:
+            return 0.0
+        seconds = (len(frames) - 1) * self.task.scene.interval / min(seconds_per_beat(self.task), 1)
+        return HASTE_COST * self.task.size * max(least_duration(frames[:, self._joints], HURRIED) / seconds - 1, 0)
+
+    def _by_best_arc(self, task: TaskSpace, keys: Ints, angles: Floats, arrival: int) -> tuple[Floats, float]:
         """Return the frames of some keys with the arm at some angles, and the metres by which it is still blocked.
 
         Until the key of its `arrival` the hand takes the least arc that is clear.
         """
-        task, mask = self.task, self._mask
+        mask = self._mask
         frames = task.with_angles(self.frames[keys], np.where(mask[:, None], angles, self.angles[keys]))
         frames[:, ~mask] = self.frames[keys][:, ~mask]
         moving, brush = np.flatnonzero((keys > keys[0]) & (keys < arrival)), BRUSH * task.size
-        resting = task.overlaps(frames[keys >= arrival], mask).depths.max()
+        held = frames[keys >= arrival]
+        held[..., 3] -= (self.shifts[keys[keys >= arrival]] - self.shifts[arrival])[:, None]  # as the chair sees it
+        resting = task.overlaps(held, mask).depths.max()
         if not len(moving):
             return frames, max(float(resting) - brush, 0.0)
         wrist = frames[:, task.skeleton.index[f"hand.{self.sides[0]}"], :, 3]
@@ -131,7 +146,9 @@ class ArmMoves:
             shifts[:, 2] += amounts[:, 2]
             lines = hands[..., 3] + skeleton.size * shifts - shoulders[..., 3]
             # A nearly straight arm must not lock its elbow on the way.
-            longest = np.maximum(length((hands - shoulders)[..., 3]), 0.8 * (self.task.measures.arm - 0.15 * skeleton.size))
+            longest = np.maximum(
+                length((hands - shoulders)[..., 3]), 0.8 * (self.task.measures.arm - 0.15 * skeleton.size)
+            )
             wrists = shoulders[..., 3] + lines * np.minimum(longest / length(lines), 1)[:, None]
             tried = put_hand(skeleton, tried, side, np.dstack([hands[..., :3], wrists]), amounts[:, 3])
         return tried

@@ -1,7 +1,7 @@
 """Find where an arm can rest or push: on a thigh, an arm rest, a table, the seat or the belly, or else in the air.
 
-Each function here gives its options lazily and best first, for one pose of the trunk and the legs. Lengths are in metres
-in an adult, and were tuned by eye.
+Each function here gives its options lazily and best first, for one pose of the trunk and the legs. Lengths are in
+metres in an adult, and were tuned by eye.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -20,9 +20,8 @@ from ..body.skeleton import MIRRORS
 from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z, compose, cross, inverse, length, reject, unit
 from ..geometry.yaws import yaw_matrix
-from ..motion.slips import MAX_SLIP
 from ..repeatable import arctan2
-from .task_space import JOINTS, TaskSpace
+from .task_space import JOINTS, TaskSpace, last_free
 
 WORLD, LEVEL = -1, -2  # anchors that are no joint: the scenery, and a level frame that goes with the shoulders
 HEIGHTS = np.arange(0.15, -0.012, -0.006)  # of the wrist over what it rests on, which are tried from the top down
@@ -30,6 +29,7 @@ SWIVELS = np.radians([12, 35, -12, 62])  # of the elbow, best first
 SWIVEL_COST = 0.012  # of height, for each step down that list
 RESTING_GAP = 0.002  # between the spheres of a resting arm and what bears it
 MAX_MISS = 0.012  # by which a wrist may fall short of where it should rest
+DROPS = np.arange(0.9, -0.9, -0.03)  # the upward parts that are added to the direction of a bone that sinks
 FLAT_HAND = 0.5  # the share of the relaxed fingers' curl that is left in a hand that lies on something
 ARM_REST_RISES = 0.1, 0.38  # of an arm rest above its seat
 TABLE_RISES = 0.14, 0.45  # of a table above the seat
@@ -61,10 +61,6 @@ class ArmRest:
         places = {side: compose(anchors, hand)[..., 3] + shifts * self.holds_chair for side, hand in self.hands.items()}
         return np.array([length(frames[:, index[f"hand.{side}"], :, 3] - place) for side, place in places.items()])
 
-    def keeps_its_place(self, task: TaskSpace, frames: Floats, shifts: Floats, first: int, last: int) -> bool:
-        """Tell whether the hands are exactly in their places from one key of a motion to another."""
-        return bool(self.misses(task, frames, shifts)[:, first : last + 1].max() < MAX_SLIP * task.size)
-
     @classmethod
     def as_posed(cls, task: TaskSpace, frames: Floats, angles: Floats, sides: list[str], anchor: int) -> "ArmRest":
         """Return the rest that keeps some hands where one pose has them on an anchor, and gives that pose exactly."""
@@ -83,7 +79,9 @@ ArmOptions = Callable[[TaskSpace, Floats, str], Iterator[ArmRest]]
 def arm_joints(task: TaskSpace, *sides: str) -> Bools:
     """Return a mask of the joints of some arms, from the clavicle outward."""
     skeleton = task.skeleton
-    roots = [joint for side in sides for part in ("clavicle", "upper_arm") for joint in skeleton.named(f"{part}.{side}")]
+    roots = [
+        joint for side in sides for part in ("clavicle", "upper_arm") for joint in skeleton.named(f"{part}.{side}")
+    ]
     return with_descendants(np.isin(np.arange(len(skeleton.names)), roots), skeleton.parents)
 
 
@@ -122,7 +120,14 @@ def _hand_at(side: str, wrist: Floats, along: Floats, normal: Floats) -> Floats:
 
 
 def lowered(
-    task: TaskSpace, frames: Floats, side: str, palm: Floats, along: Floats, normal: Floats, anchor: int, curl: float = FLAT_HAND
+    task: TaskSpace,
+    frames: Floats,
+    side: str,
+    palm: Floats,
+    along: Floats,
+    normal: Floats,
+    anchor: int,
+    curl: float = FLAT_HAND,
 ) -> Iterator[ArmRest]:
     """Yield the rest in which a flat hand has come down toward a point until it or its forearm touches, if it can."""
     skeleton, size, joints = task.skeleton, task.size, arm_joints(task, side)
@@ -210,14 +215,39 @@ def on_seat(behind: float) -> ArmOptions:
     return options
 
 
-def on_trunk(rise: float) -> ArmOptions:
-    """Return the options for someone who lies with a hand on the belly, about so far up from the hips."""
+def draped(upper: tuple[float, float, float], lower: tuple[float, float, float], drops: bool = True) -> ArmOptions:
+    """Return the option for someone who lies, with the arm's bones pointing outward, ahead and up from the chest.
+
+    If it `drops`, the upper arm and then the forearm sink from above those directions until they touch something.
+    """
 
     def options(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:
-        joint = (task.skeleton.named("spine") or [0])[0]
-        out, front, up = MIRRORS[side] * frames[joint, :, 0], -frames[joint, :, 1], frames[joint, :, 2]
-        palm = frames[0, :, 3] + task.size * (rise * up + 0.04 * out + 0.08 * front)
-        return lowered(task, frames, side, palm, -out - 0.6 * up, unit(front + 0.25 * out), joint)
+        skeleton, joints = task.skeleton, arm_joints(task, side)
+        angles, chest = task.angles_of(frames), frames[(skeleton.named("spine") or [0])[-1], :, :3]
+        angles[joints] = task.relaxed[JOINTS:][joints]
+        angles[skeleton.hand_joints(side)[1:]] *= FLAT_HAND
+        trunk = task.with_angles(frames[None], angles[None])[0]
+        arm = Arm.on(skeleton, task.linkage, trunk, side)
+        bones = unit(np.array([upper, lower]) * (MIRRORS[side], -1, 1)) @ chest.T
+
+        def posed(rises: Floats) -> tuple[Floats, Floats]:
+            uppers, lowers = unit(bones + rises[..., None] * Z).swapaxes(0, 1)
+            elbows = arm.shoulder[:, 3] + arm.upper * uppers
+            wrists, back = elbows + arm.lower * lowers, unit(Z + 0.3 * MIRRORS[side] * chest[:, 0])
+            goals = rotations.frame(
+                rotations.from_axes(lowers, MIRRORS[side] * cross(back + 0 * lowers, lowers)), wrists
+            )
+            trunks, start = np.broadcast_to(trunk, (len(goals), *trunk.shape)), np.tile(angles, (len(goals), 1, 1))
+            tried = _with_hand(task, trunks, start, side, goals, arm.swivel_of(elbows, wrists))
+            return tried, task.with_angles(trunks, tried)
+
+        rises = np.full((len(DROPS), 2), DROPS[0] * drops)
+        for bone in range(2 * drops):
+            rises[:, bone] = DROPS
+            is_blocked = task.overlaps(posed(rises)[1], joints, RESTING_GAP).depths > 0
+            # The elbow is left a little high, since it goes down further as the forearm does.
+            rises[:] = rises[max(last_free(is_blocked) - 2 * (1 - bone), 0)]
+        yield ArmRest(posed(rises[:1])[0][0], {})
 
     return options
 
@@ -231,7 +261,7 @@ def on_bed(out: float, ahead: float, up: float) -> ArmOptions:
         (level,) = task.level_under(task.local(point)[None] * (1, 1, 0) + 0.25 * task.size * Z, 0.35 * task.size)
         if not np.isnan(level):
             palm = np.append(point[:2], task.frame[2, 3] + level)
-            along = unit(palm - shoulder) + 2 * max(up - 0.3, 0) * frames[0, :, 2] / 0.3
+            along = unit(palm - shoulder) - 0.5 * frames[0, :, 2]
             yield from lowered(task, frames, side, palm, along, Z, WORLD)
 
     return options
@@ -251,7 +281,10 @@ def in_the_air(*wrists: tuple[float, float, float]) -> ArmOptions:
             line = level[:, :3] @ (mirror * out, -ahead, -down)
             along = unit(line) - 0.8 * level[:, 1] * ahead
             goal = _hand_at(
-                side, trunk[0, index[f"upper_arm.{side}"], :, 3] + arm * line, along, unit(mirror * level[:, 0] + ahead * Z)
+                side,
+                trunk[0, index[f"upper_arm.{side}"], :, 3] + arm * line,
+                along,
+                unit(mirror * level[:, 0] + ahead * Z),
             )
             solved = _with_hand(task, trunk, angles[None], side, goal[None], SWIVELS[:1])
             yield ArmRest.as_posed(task, task.with_angles(trunk, solved)[0], solved[0], [side], LEVEL)
@@ -276,7 +309,12 @@ def carrying(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:
     out = MIRRORS[side] * (len(sides) == 1)
     lowest = min(hand[2, 3] for hand in held.hands.values()) / task.size
     to_lap = max(-0.3 - lowest, 0.0)  # a prop that hangs at the side must come up over the thighs
-    for outward, ahead, up in ((0, 0, 0), (-0.03, 0.8 * to_lap + 0.03, to_lap + 0.02), (0.1, 0.06, 0.06), (0, 0.2, 0.3)):
+    for outward, ahead, up in (
+        (0, 0, 0),
+        (-0.03, 0.8 * to_lap + 0.03, to_lap + 0.02),
+        (0.1, 0.06, 0.06),
+        (0, 0.2, 0.3),
+    ):
         shift = np.pad(task.size * np.array([[out * outward], [-ahead], [up]]), ((0, 0), (3, 0)))
         yield replace(held, hands={own: hand + shift for own, hand in held.hands.items()})
 

@@ -16,7 +16,7 @@ from ..geometry.rotations import X, Y, Z, length
 from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
 from ..locomotion.walker import SIDE_SIGNS
-from .arm_rests import WORLD, ArmOptions, ArmRest, any_of, hanging, lowered, on_arm_rest, on_seat, on_thigh
+from .arm_rests import WORLD, ArmOptions, ArmRest, any_of, hanging, in_the_air, lowered, on_arm_rest, on_seat, on_thigh
 from .lowering import settled
 from .postures import TOE_OUT, UPRIGHT, Sitter
 from .score import Glance, Score, TimedPose
@@ -31,12 +31,15 @@ MOST_SWEPT = 6000  # of those points
 CHAIR_GAP = 0.015  # that a chair keeps from what would stop it (tuned)
 BELLY_GAP = 0.07  # between a body and the table that it sits at (tuned)
 # Where to stand to draw a chair out: to its left, and behind its back (tuned).
-DRAWING_STANCES = (0.4, 0.3), (-0.4, 0.3), (0.12, 0.52), (-0.12, 0.52)
+DRAWING_STANCES = (0.48, 0.24), (0.14, 0.5), (-0.48, 0.24), (-0.14, 0.58)
 DRAWING_LEANS = np.radians([12, 22, 33, 45])  # that are tried until the hand reaches
+DRAWING_ELBOW = np.radians(33)  # the least flexion that leaves the arm slack for the steps (tuned)
 BACK_STRIDE = 0.5  # the longest way that each foot goes in one step backward (tuned)
 BACK_STEP_TIME = 0.5  # seconds in an adult (tuned)
+CLEAR_OF_THE_LEGS = in_the_air((0.16, 0.08, 0.93), (0.25, 0.15, 0.88))  # for the other arm
 LONGEST_HOP = 0.26  # that a chair is moved from one place of the feet (tuned)
 NEAREST_ANKLES = 0.27  # ahead of the hips, at the near end of such a hop (tuned)
+PAST_THE_EDGE = in_the_air((0.22, 0.2, 0.36), (0.35, 0.05, 0.4))
 HOP_TIME = 0.62  # seconds in an adult (tuned)
 HOP_LEAN = np.radians((19, 22))  # the lean and the curl that take the weight off the chair (tuned)
 
@@ -83,7 +86,9 @@ def _edge_points(tree: TriangleTree, box: Floats, spacing: float) -> Floats:
 def back_top(sitter: Sitter, across: float) -> Floats | None:
     """Return the highest point of the back rest that is some metres to the left, in the place's axes, or None."""
     task = sitter.task
-    points = np.outer(sitter.seat.depth + task.size * np.arange(-0.15, 0.3, 0.006), Y) + across * X + 0.9 * task.size * Z
+    points = (
+        np.outer(sitter.seat.depth + task.size * np.arange(-0.15, 0.3, 0.006), Y) + across * X + 0.9 * task.size * Z
+    )
     points[:, 2] = task.level_under(points, 0.8 * task.size)
     return None if np.isnan(points[:, 2]).all() else points[np.nanargmax(points[:, 2])]
 
@@ -95,9 +100,10 @@ def drawing_stances(sitter: Sitter, start: Floats) -> Iterator[Floats]:
     for across, behind in DRAWING_STANCES if (top := back_top(sitter, 0.0)) is not None else ():
         middle = np.array([side * across * size, top[1] + behind * size, -sitter.seat.height])
         feet = middle + np.outer(SIDE_SIGNS, task.measures.ankle_offsets[1] * X)
-        pose = sitter.standing_on(np.array([task.footing(s, feet[s], SIDE_SIGNS[s] * TOE_OUT) for s in range(2)]))
-        if pose is not None and (abs(across) < 0.2 or task.body.is_free(SIDES[int(side * across > 0)])):
-            yield pose
+        if abs(across) < 0.2 or task.body.is_free(SIDES[int(side * across > 0)]):
+            yield from sitter.standing_on(
+                np.array([[task.footing(s, feet[s], SIDE_SIGNS[s] * TOE_OUT) for s in range(2)]])
+            )
 
 
 def _holding(options: ArmOptions) -> ArmOptions:
@@ -117,7 +123,9 @@ def drawing_out(sitter: Sitter, way: float) -> Iterator[Score]:
             palm, ahead = rotations.transform(task.frame, top), -task.frame[:, 1]
             along = rotations.unit(ahead + 0.8 * rotations.unit(palm - frames[0, :, 3]) * (1, 1, 0))
             for tilt in (0.5, 1.0, 0.1):
-                yield from lowered(task, frames, side, palm, along, rotations.unit(Z + tilt * along), WORLD, curl=1.3)
+                rests = lowered(task, frames, side, palm, along, rotations.unit(Z + tilt * along), WORLD, curl=1.3)
+                elbow = task.skeleton.index[f"forearm.{side}"]
+                yield from (rest for rest in rests if rest.angles[elbow, 0] > DRAWING_ELBOW)
 
     for lean in DRAWING_LEANS:
         score, leaning = Score.from_pose(given), task.leaning(given, lean, 0.6 * lean)
@@ -137,6 +145,7 @@ def drawing_out(sitter: Sitter, way: float) -> Iterator[Score]:
             score.key(time, pose)
             score.chair.append(TimedPose(time, shift))
         score.rest_arm(side, grasp, time + 0.05, _holding(on_back))
+        score.rest_arm(SIDES[side == "L"], grasp, time, any_of(CLEAR_OF_THE_LEGS, hanging))
         upright = task.relaxed.copy()
         upright[PLACE] = given[PLACE] + way * Y
         score.key(time + 0.6, upright)
@@ -150,7 +159,9 @@ def _on_seat_side(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRes
     """Yield the rests in which the fingers point down against the side of the seat."""
     size, out, hips = task.size, MIRRORS[side] * task.frame[:, 0], task.local(frames[0, :, 3])
     for ahead in (0.1, 0.02, 0.17):
-        middles = rotations.transform(task.frame, hips * (1, 1, 0) - size * (ahead * Y + np.outer((0.008, 0.02, 0.04), Z)))
+        middles = rotations.transform(
+            task.frame, hips * (1, 1, 0) - size * (ahead * Y + np.outer((0.008, 0.02, 0.04), Z))
+        )
         hits = queries.first_crossing(task.scenery.tree, middles + 0.36 * size * out, middles)
         if hits.found.any():
             palm = hits.point[hits.distance.argmin()] + 0.02 * size * Z
@@ -166,7 +177,9 @@ def room_to_pull_in(sitter: Sitter, names: frozenset[str], seated: Floats, table
     ways = np.linspace(0, -free_travel(task, names, -wanted), 16)
     poses = np.tile(task.leaning(seated, *HOP_LEAN), (len(ways), 1, 1))
     poses[:, [PLACE, *BALLS], 1] -= ways[:, None]
-    without = replace(task, scenery=Scenery([o for o in task.scenery.obstacles if o.name not in names], task.scenery.region))
+    without = replace(
+        task, scenery=Scenery([o for o in task.scenery.obstacles if o.name not in names], task.scenery.region)
+    )
     is_clear = np.logical_and.accumulate(without.overlaps(task.frames(poses), margin=0.012).depths <= 0)
     return float(ways[is_clear].max(initial=0))
 
@@ -199,9 +212,13 @@ def scooting(sitter: Sitter, way: float, last: SeatedPose | None) -> Iterator[Sc
                 score.chair.append(TimedPose(when, shift))
         for side in SIDES:
             score.rest_arm(side, grasp, time + 0.03, _holding(any_of(on_arm_rest, _on_seat_side, on_seat(0.0))))
-        final = SeatedPose(task.leaning(leaning, *UPRIGHT), dict.fromkeys(SIDES, on_thigh(0.7))) if last is None else last
+            if last:  # a hand comes up past the edge of the table, before it goes onto that
+                score.rest_arm(side, time + 0.55, time + 0.55, PAST_THE_EDGE)
+        final = (
+            SeatedPose(task.leaning(leaning, *UPRIGHT), dict.fromkeys(SIDES, on_thigh(0.7))) if last is None else last
+        )
         pose = final.pose.copy()
         pose[PLACE] += way * Y
         pose[LEGS] = [keys[-1].pose for keys in score.legs]
-        settled(score, sitter, time, pose, final.arms, 0.7 if last else 0.4)
+        settled(score, sitter, time, pose, final.arms, 1.05 if last else 0.4)
         yield score

@@ -64,7 +64,9 @@ def seats_on(furniture: Furniture, world: World, measures: BodyMeasures, stance:
         return [on_ground(spot, float(own), size) for own in yaw + FLOOR_DIRECTIONS]
     what = furniture.in_words
     if lowest := min((seat for seat in seats if np.isfinite(seat.height)), key=lambda seat: seat.height, default=None):
-        text = f"{what} is too high to sit on: its top is {lowest.height:.2f} m up, and this body gets onto {highest:.2f}."
+        text = (
+            f"{what} is too high to sit on: its top is {lowest.height:.2f} m up, and this body gets onto {highest:.2f}."
+        )
         raise PlanError("out_of_reach", f"{text[0].upper()}{text[1:]} Choose something lower.", lowest.edge)
     cause = "there is no floor in front of it" if seats else "it has no level surface that is wide enough for the hips"
     raise PlanError("goal_blocked", f"There is nothing to sit on at {what}: {cause}. Choose a seat.", near)
@@ -87,14 +89,18 @@ def _at_spot(furniture: Furniture, scenery: TriangleTree, highest: float, yaw: f
     return seats or [on_ground(spot, own, size) for own in yaws]
 
 
-def _floor_spot(surface: TriangleTree, scenery: TriangleTree, near: Floats, stance: Floats, size: float) -> Floats | None:
+def _floor_spot(
+    surface: TriangleTree, scenery: TriangleTree, near: Floats, stance: Floats, size: float
+) -> Floats | None:
     """Return where to sit on a thing that is a floor or a rug, or None if it is neither."""
     box = surface.boxes[0].reshape(2, 3)
     inset = np.minimum(np.ptp(box, axis=0) / 2, 0.6 * size) * (1, 1, 0)
     spot = np.append(stance[:2].clip(box[0, :2] + inset[:2], box[1, :2] - inset[:2]), near[2])
     hit = ground_hits(surface, spot + 0.3 * size * Z, spot - 0.3 * size * Z, size)
     is_wide = np.ptp(box, axis=0)[:2].min() > FLOOR_WIDTH * size
-    is_low = abs(hit.point[0, 2] - stance[2]) < 2 * LOWEST * size and np.ptp(box, axis=0)[:2].min() > FLOOR_WIDTH * size / 4
+    is_low = (
+        abs(hit.point[0, 2] - stance[2]) < 2 * LOWEST * size and np.ptp(box, axis=0)[:2].min() > FLOOR_WIDTH * size / 4
+    )
     return hit.point[0] if hit.found[0] and (is_low or (is_wide and np.ptp(box[:, 2]) < size / 2)) else None
 
 
@@ -141,7 +147,9 @@ def seat_cost(seat: Seat, furniture: Furniture, world: World, scenery: Scenery, 
     if seat.has_back:
         return cost
     eyes = seat.middle(size) + 0.65 * size * Z
-    ahead, behind = queries.first_crossing(scenery.tree, eyes, eyes + np.outer((3, -1), size * ahead_of(seat.yaw))).distance
+    ahead, behind = queries.first_crossing(
+        scenery.tree, eyes, eyes + np.outer((3, -1), size * ahead_of(seat.yaw))
+    ).distance
     cost += BACKLESS_COST * size + FACING_A_WALL_COST * ((3 * size - ahead) / 2 + behind / 4) / 2
     return float(cost - TABLE_GAIN * size * (0.3 * size < table_distance(seat, scenery, size) < 0.7 * size))
 

@@ -27,7 +27,7 @@ from .postures import Sitter
 from .reclining import ROLLS, Recliner
 from .seated_postures import SeatedPose, ready_pose
 from .seats import LOWEST, Seat, on_ground, seat_at
-from .sit import GROUND_STANCE, STANCE_AHEADS, SeatSearch, SeatTask, sitting_down
+from .sit import SeatSearch, SeatTask, sitting_down
 from .task_space import PLACE, TaskSpace
 
 LYING_IN = 0.42  # from the edge to the hips, on a bed that is wide enough (tuned)
@@ -153,7 +153,9 @@ def ways_to_sit_up(scene: PlanningScene, progress: Progress) -> Iterator[SeatAct
     spot, name = hit.point[0], f"'{scenery.name_of(hit.triangle[0])}'"
     yaw = float(yaw_of(pelvis[:, 3] - scene.frames[scene.body.skeleton.index["head"], :, 3]))
     found = [seat_at(scenery.tree, scenery.tree, spot, yaw + turn, size) for turn in (np.pi / 2, -np.pi / 2)]
-    seats = sorted((s for s in found if s and s.height > LOWEST * size), key=lambda seat: float(length(seat.edge - spot)))
+    seats = sorted(
+        (s for s in found if s and s.height > LOWEST * size), key=lambda seat: float(length(seat.edge - spot))
+    )
     refusals = []
     for seat in seats or [on_ground(spot, yaw, size)]:
         sitter = Sitter(TaskSpace.at(scene, seat.frame, seat.height < LOW_SEAT * size), seat, name)
@@ -169,8 +171,7 @@ def ways_to_sit_up(scene: PlanningScene, progress: Progress) -> Iterator[SeatAct
 
 def _sitting_up(sitter: Sitter, yaw: float, progress: Progress) -> SeatAction:
     task = sitter.task
-    aheads = task.size * STANCE_AHEADS[GROUND_STANCE * sitter.seat.is_ground <= STANCE_AHEADS]
-    if (standing := next(sitter.stances(aheads), None)) is None:
+    if (standing := next(iter(sitter.stances()), None)) is None:
         raise sitter.no_legroom()
     seated = ready_pose(sitter, standing)
     lying, left = SeatedPose(task.given, dict.fromkeys(SIDES, as_given)), task.scene.frames[0, 2, 0]

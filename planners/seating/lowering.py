@@ -18,7 +18,7 @@ from .postures import LANDING, Sitter
 from .score import Glance, Score
 from .task_space import BALLS, LEGS, PLACE, direction
 
-PEAK_LEANS = 42.0, 52.0  # degrees from which the seed chooses; people have 34 to 69 going down, and 27 to 57 going up
+PEAK_LEANS = 38.0, 48.0  # degrees from which the seed chooses; people have 34 to 69 going down, and 27 to 57 going up
 LEAN_SHARES = 1.0, 0.78, 0.5  # of that lean, which are tried in turn if something is in front (tuned)
 HIP_HINGE = 0.62  # radians of the spine's curl for each radian of lean (tuned)
 # The share of the descent's time, of its drop, of its way back and of its lean, at two poses on the way (tuned).
@@ -82,7 +82,9 @@ class Lowering:
             score.step(side, start + 0.25 * seconds, landing[LEGS[side]], task.size, 0.6 * seconds)
         for side in SIDES:
             support = self._support(side, is_low)
-            score.rest_arm(side, start + (0.95 if is_low else 0.74) * seconds, start + seconds, support, start + seconds)
+            score.rest_arm(
+                side, start + (0.95 if is_low else 0.74) * seconds, start + seconds, support, start + seconds
+            )
         score.borne, score.events = (start + 0.2 * seconds, np.inf), {"seated": start + seconds}
         return start + seconds
 

@@ -10,22 +10,21 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from ..arrays import Bools, Floats
 from ..body.contacts import PELVIS, Anchor, Contact, fleshy_joints, footfalls
 from ..body.crowding import with_stiff_arms_brushing
-from ..body.kinematics import TOES, UPPER_BODY
+from ..body.kinematics import THIGHS, TOES
 from ..body.roles import SIDES
 from ..editing.plan_fixer import PlanSetting
 from ..errors import PlanError
 from ..geometry import queries, rotations
-from ..geometry.rotations import Z
 from ..geometry.world import Scenery, World
-from ..locomotion.synthesis import first_collision_if_stiff
+from ..locomotion.synthesis import MAX_KNEE_BEND, JointStrain, accelerations, first_collision_if_stiff
 from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
-from ..motion.timing import minimum_jerk
+from ..motion.timing import STRIDING, minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .arm_moves import ArmMoves
-from .arm_rests import WORLD, ArmRest, arm_joints, sides_together
-from .score import Score, through
+from .arm_rests import arm_joints, sides_together
+from .score import Score, seconds_per_beat, through
 from .task_space import BALLS, JOINTS, PLACE, TOE_TURNS, TaskSpace
 
 LIFTING_PASSES = 3  # times that a motion is raised out of its seat (tuned)
@@ -33,6 +32,7 @@ LIFTING_TIME = 0.1  # seconds over which that is smoothed (tuned)
 PASSING_SINK = 0.003  # metres in an adult by which a body in motion may sink further than at rest (tuned)
 FOOT_CLEARANCE = 0.01  # metres in an adult that a leg in the air keeps above a bed (tuned)
 TOUCHING = 0.012  # metres in an adult from the flesh, within which an obstacle is a part of the seat (tuned)
+HOLD_EASING = 6  # keys over which a hand's last millimetres onto a chair are made up (tuned)
 MAX_FIXES = 3  # collisions of an arm that are given to the collision fixer (tuned)
 FIXING_ATTEMPTS = 2  # of the fixer's attempts, those that move the arm alone
 TEMPO_RANGE = 0.55, 2.5  # the least and the greatest factor on a score's time, to arrive on a given key (tuned)
@@ -66,12 +66,31 @@ class SeatMotion:
         world, motion = self.task.scene.world, self.motion
         if played is not None:
             motion = _moved(replace(motion, frames=played), np.zeros((len(played), 3)))
+        elif strain := self._strain():
+            return strain
         if self.chair is None:
             return self._fault_in(world, motion, progress, played is not None)
         chair = Scenery([one for one in world.at(0).obstacles if one.name in self.chair.names])
         return self._fault_in(world.without(self.chair.names), motion, progress, played is not None) or self._fault_in(
             World(chair), _moved(motion, -self.chair.shifts), progress, played is not None
         )
+
+    def _strain(self) -> Collision | None:
+        """Return the first key on which a joint moves more sharply, or a knee folds further, than a person's does."""
+        frames, interval = self.motion.frames, self.motion.interval / min(seconds_per_beat(self.task), 1)
+        places = frames[..., 3]
+        spins = rotations.length(rotations.to_vector(rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]))
+        is_sharp = accelerations(places, interval) > STRIDING.acceleration * max(self.task.size, 1)
+        is_sharp[1:] |= spins > STRIDING.angular_speed * interval
+        bones = np.diff(places[:, np.add.outer(THIGHS, range(3))], axis=2)
+        knees = np.zeros(places.shape[:2])
+        knees[:, np.add(THIGHS, 1)] = rotations.angle_between(bones[:, :, 0], bones[:, :, 1])
+        is_folded = knees > np.maximum(knees[0] + 0.02, MAX_KNEE_BEND)
+        for fault, is_faulty in (("would have to move too sharply", is_sharp), ("would fold too far", is_folded)):
+            for key, joint in np.argwhere(is_faulty)[:1].tolist():
+                part = self.task.body.part(joint, 0 * Z)
+                return JointStrain(key * self.motion.interval, joint, part, None, 0.0, places[key, joint], fault)
+        return None
 
     def _fault_in(self, world: World, motion: Motion, progress: Progress, is_played: bool) -> Collision | None:
         space = with_stiff_arms_brushing(self.task.space) if is_played else self.task.space
@@ -80,11 +99,12 @@ class SeatMotion:
 
 
 def _moved(motion: Motion, shifts: Floats) -> Motion:
-    """Return a motion shifted by (keys, 3) vectors, whose contacts with the scenery are wherever its joints then are."""
+    """Return a motion shifted by (keys, 3) vectors, with its contacts with the scenery wherever its joints are."""
     frames = motion.frames.copy()
     frames[..., 3] += shifts[:, None]
-    kept = [one for one in motion.contacts if one.anchor.kind == "scenery"]
-    return replace(motion, frames=frames, contacts=tuple(replace(c, place=None).placed_as_in(frames) for c in kept))
+    kept = (one for one in motion.contacts if one.anchor.kind == "scenery")
+    contacts = (replace(one, anchor=replace(one.anchor, path=None), place=None).placed_as_in(frames) for one in kept)
+    return replace(motion, frames=frames, contacts=tuple(contacts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,12 +193,6 @@ def performed(
     raise PlanError("no_route", f"In {doing}, {faults[0].in_words}. Make more room there.", faults[0].where)
 
 
-def seconds_per_beat(task: TaskSpace) -> float:
-    """Return the seconds that the character takes for one second of a score."""
-    manner = task.scene.manner
-    return float(task.size**0.5 * manner.slowness / manner.haste)
-
-
 def _times(task: TaskSpace, score: Score, keys: int | None, doing: str) -> Floats:
     """Return the times in a score of the keys of its motion."""
     natural = task.scene.interval / seconds_per_beat(task)
@@ -188,7 +202,9 @@ def _times(task: TaskSpace, score: Score, keys: int | None, doing: str) -> Float
     if not TEMPO_RANGE[0] <= natural / step <= TEMPO_RANGE[1]:
         least, given = (count * task.scene.interval for count in (TEMPO_RANGE[0] * keys * step / natural, keys))
         cause = f"takes at least {least:.1f} s" if natural < step else "cannot be drawn out so long"
-        raise PlanError("out_of_reach", f"{doing.capitalize()} {cause}, and it has {given:.1f} s. Arrive at another time.")
+        raise PlanError(
+            "out_of_reach", f"{doing.capitalize()} {cause}, and it has {given:.1f} s. Arrive at another time."
+        )
     return np.minimum(step * np.arange(np.ceil(score.duration / step - 1e-9) + 1), score.duration)
 
 
@@ -196,7 +212,7 @@ def _with_arm_fixed(found: SeatMotion, hit: Collision, progress: Progress) -> Se
     """Return a motion in which the collision fixer has led a colliding arm round, or None."""
     task, scene = found.task, found.task.scene
     is_mover = any(mover.name == hit.obstacle for mover in scene.world.movers)
-    if found.chair or is_mover or not arm_joints(task, *SIDES)[hit.joint]:
+    if found.chair or is_mover or isinstance(hit, JointStrain) or not arm_joints(task, *SIDES)[hit.joint]:
         return None
     space = task.space.with_scenery(scene.world.static.tree).ending_in(found.motion.frames[-1])
     setting = PlanSetting(space, scene.world.static, scene.limits, {}, scene.path_planner.find_detour)
@@ -219,22 +235,31 @@ class _Performer:
         poses = score.poses(task, self.times)
         stands = self._standing(poses)
         poses = poses if self.chair else self._lifted(poses, stands)
-        frames, move = task.frames(poses), None
+        frames, holds, move = task.frames(poses), list[Contact](), None
+        moved = task.with_moved(self.chair, self._shifts[-1]) if self.chair else task
         for sides in sides_together(task):
-            arms = ArmMoves(task, sides, self.times, frames, poses[:, JOINTS:], self._shifts)
+            arms = ArmMoves(task, sides, self.times, frames, poses[:, JOINTS:], self._shifts, moved)
             frames, rests = arms.through(score.arms[sides[0]])
             for spell, rest in zip(score.arms[sides[0]], rests, strict=True):
-                if rest.holds_chair and rest.keeps_its_place(task, frames, self._shifts, *map(self._key, spell[:2])):
-                    move = ChairMove(self.chair, self._shifts, sides[0], self._key(spell.start), self._key(spell.end))
+                if rest.holds_chair:
+                    own = ChairMove(self.chair, self._shifts, sides[0], self._key(spell.start), self._key(spell.end))
+                    holds.append(self._hold(own, frames))
+                    frames, move = with_contacts_met(task.skeleton, frames, holds[-1:], easing=HOLD_EASING), own
         for load in task.body.loads:
             righting = load.least_righting(task.skeleton, frames, frames[0])
             frames = with_contacts_met(task.skeleton, frames, task.body.holds, righting=righting)
         frames[0] = task.scene.frames
         wanted = frames.copy()
         wanted[..., 3][:, TOES] = rotations.transform(task.frame, poses[:, BALLS])
-        contacts = (*footfalls(wanted, stands), *self._seats(frames), *task.body.holds)
+        contacts = (*footfalls(wanted, stands), *self._seats(frames), *holds, *task.body.holds)
         motion = Motion(frames, task.skeleton.parents, task.scene.interval, contacts)
         return SeatMotion(task, motion, {name: self._key(time) for name, time in score.events.items()}, move)
+
+    def _hold(self, move: ChairMove, frames: Floats) -> Contact:
+        """Return the contact that keeps a hand on a chair as it has taken hold."""
+        hand, shifts = self.task.skeleton.index[f"hand.{move.side}"], move.shifts[move.grasp : move.release + 1]
+        path = rotations.frame(np.tile(np.eye(3), (len(shifts), 1, 1)), shifts - shifts[0])
+        return Contact(hand, move.grasp, move.release, Anchor(path=path), frames[move.grasp, hand].copy())
 
     def _key(self, time: float) -> int:
         return int(np.abs(self.times - min(max(time, 0), self.times[-1])).argmin())

@@ -4,7 +4,6 @@ Each is the cheapest of a batch of candidates that rests on the seat and is clea
 metres in an adult, and were tuned by eye unless they say otherwise.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -24,6 +23,8 @@ from .furniture import highest_seat
 from .seats import Seat
 from .task_space import BALLS, HEELS, LEGS, PLACE, TOE_TURNS, Overlaps, TaskSpace, direction
 
+STANCE_AHEADS = np.arange(0.06, 0.6, 0.02)  # from the edge to the ankles of someone who stands, which are tried
+GROUND_STANCE = 0.16  # the least of those on the ground, where the knees need room to fold
 STANCE_WIDTHS = 0.02, 0.06  # by which the feet stand wider than in a walk's end, by the seed
 TOE_OUT = np.radians(9)
 STANDING_KNEE = np.radians(11)
@@ -42,6 +43,7 @@ HEEL_COST = 0.08  # for each radian
 KNEE_COST = 0.25  # for each radian outside `EASY_KNEES`
 PERCH_COST = 3.0  # for each metre that the buttocks are above the seat, when the thighs bear on its edge
 STEP_COST = 0.03  # of moving a foot at all
+SHORTEST_STEP = 0.04
 STRAY_COST = 0.35  # for each metre that a foot is from where the posture would have it
 RAIL_COST = 0.05
 HANGING_COST = 0.3  # of feet that hang; an adult would rather perch on the edge
@@ -57,33 +59,47 @@ class Sitter:
     seat: Seat
     name: str  # the words by which a message names the seat
 
-    def stances(self, aheads: Floats) -> Iterator[Floats]:
-        """Yield the standing poses whose ankles are some metres ahead of the edge, if they are firm and clear."""
+    def stances(self) -> Floats:
+        """Return the standing poses in front of the place that are firm and clear, the nearest first."""
         task, size = self.task, self.task.size
-        half = task.measures.ankle_offsets[1] + size * task.scene.manner.drawn("stance width", STANCE_WIDTHS) / 2
-        points = (np.multiply.outer(-aheads, Y)[:, None] + half * np.outer(SIDE_SIGNS, X)).reshape(-1, 3)
+        aheads = size * STANCE_AHEADS[GROUND_STANCE * self.seat.is_ground <= STANCE_AHEADS]
+        points = (np.multiply.outer(-aheads, Y)[:, None] + self.half_stance * np.outer(SIDE_SIGNS, X)).reshape(-1, 3)
         tops = points + (0.1 if self.seat.is_ground else -0.04) * size * Z
         points[:, 2] = np.nan_to_num(task.level_under(tops, 2 * size), nan=-2 * size)
-        yaws = np.tile(SIDE_SIGNS * TOE_OUT, len(aheads))
-        world = rotations.transform(task.frame, points)
-        holds = try_footholds(task.scenery.tree, task.measures, np.tile([0, 1], len(aheads)), world, yaws + self.seat.yaw)
-        points, ups = task.local(holds.points).reshape(-1, 2, 3), (holds.normals @ task.frame[:, :3]).reshape(-1, 2, 3)
-        for number in np.flatnonzero((holds.faults == FIRM).reshape(-1, 2).all(axis=1)):
-            legs = [task.footing(s, points[number, s], yaws[s], up=ups[number, s]) for s in range(2)]
-            if (pose := self.standing_on(np.array(legs))) is not None:
-                yield pose
+        sides, world = np.tile([0, 1], len(aheads)), rotations.transform(task.frame, points)
+        holds = try_footholds(
+            task.scenery.tree, task.measures, sides, world, SIDE_SIGNS[sides] * TOE_OUT + self.seat.yaw
+        )
+        is_firm = (holds.faults == FIRM).reshape(-1, 2).all(axis=1)
+        points, ups = (
+            part.reshape(-1, 2, 3)[is_firm] for part in (task.local(holds.points), holds.normals @ task.frame[:, :3])
+        )
+        legs = [
+            task.footing(side, points[:, side], sign * TOE_OUT, up=ups[:, side]) for side, sign in enumerate(SIDE_SIGNS)
+        ]
+        return self.standing_on(np.stack(legs, axis=1))
 
-    def standing_on(self, legs: Floats) -> Floats | None:
-        """Return the pose that stands at ease on the feet of (2, 4, 3) legs, or None if it is not clear."""
-        task, pose = self.task, self.task.relaxed.copy()
-        pose[LEGS] = legs
-        ankles, shin = task.ankles(pose), task.measures.leg - task.thigh
-        pose[PLACE] = ankles.mean(axis=0) - OVER_THE_FEET * task.size * Y
-        offsets = pose[PLACE] + task.linkage.mounts[list(THIGHS), :, 3] - ankles
+    @property
+    def half_stance(self) -> float:
+        """Return the metres from the middle to each ankle, of feet that stand side by side."""
+        widening = self.task.size * self.task.scene.manner.drawn("stance width", STANCE_WIDTHS)
+        return float(self.task.measures.ankle_offsets[1] + widening / 2)
+
+    def standing_on(self, legs: Floats) -> Floats:
+        """Return the poses that stand at ease on the feet of (n, 2, 4, 3) legs, of those that are clear."""
+        task, poses = self.task, np.tile(self.task.relaxed, (len(legs), 1, 1))
+        if not len(legs):
+            return poses
+        poses[:, LEGS] = legs
+        ankles, shin = task.ankles(poses), task.measures.leg - task.thigh
+        poses[:, PLACE] = ankles.mean(axis=1) - OVER_THE_FEET * task.size * Y
+        offsets = poses[:, PLACE, None] + task.linkage.mounts[list(THIGHS), :, 3] - ankles
         span = task.thigh**2 + shin**2 + 2 * task.thigh * shin * np.cos(STANDING_KNEE)
-        pose[PLACE, 2] += (np.sqrt((span - length(offsets[:, :2]) ** 2).clip(min=0)) - offsets[:, 2]).min()
-        is_clear = task.overlaps(task.frames(pose[None]), margin=STANCE_MARGIN).depths[0] <= 0
-        return pose if is_clear and np.ptp(ankles[:, 2]) < 0.05 * task.size else None
+        poses[:, PLACE, 2] += (np.sqrt((span - length(offsets[..., :2]) ** 2).clip(min=0)) - offsets[..., 2]).min(
+            axis=1
+        )
+        is_clear = task.overlaps(task.frames(poses), margin=STANCE_MARGIN).depths <= 0
+        return np.asarray(poses[is_clear & (np.ptp(ankles[..., 2], axis=1) < 0.05 * task.size)])
 
     @property
     def depths(self) -> Floats:
@@ -135,28 +151,29 @@ class Sitter:
     def _on_floor(self, standing: Floats, wishes: Floats | None) -> tuple[Floats, Floats]:
         """Return the candidates whose feet are on the floor, and their costs."""
         task, size = self.task, self.task.size
-        stood = task.ankles(standing)[:, 1]
-        poses, costs = [], []
-        for depth in self.depths:
-            wanted = stood if wishes is None else depth - task.thigh - wishes
-            moves = [np.zeros(2), wanted - stood, (wanted - stood) / 2, np.full(2, -0.06 * size), np.full(2, -0.2 * size)]
-            moves.insert(1, moves[1] * (np.arange(2) == np.abs(moves[1]).argmax()))
-            for move, heel in product(moves, self._heels):
-                move = np.where(np.abs(move) < 0.04 * size, 0, move)  # noqa: PLW2901
-                pose = standing.copy()
-                pose[BALLS, 1] += move
-                pose[HEELS] += heel * np.array([foot.splay.T @ X for foot in task.measures.feet])
-                stray = STRAY_COST * np.abs(stood + move - wanted).mean() + self.depths[0] - depth
-                poses.append((depth, pose))
-                costs.append(stray / size + STEP_COST * np.mean(move != 0) + HEEL_COST * heel)
-        placed = self._placed(standing, np.array([depth for depth, _ in poses]), UPRIGHT)
-        placed[:, LEGS] = np.array([pose for _, pose in poses])[:, LEGS]
-        # A foot that moves must find the same floor.
-        soles = placed[:, BALLS].reshape(-1, 3)
-        levels = (task.level_under(soles + 0.05 * size * Z, 0.2 * size) - soles[:, 2]).reshape(-1, 2)
-        is_level = (np.abs(np.nan_to_num(levels - levels[0], nan=size)) < 0.002 * size).all(axis=1)
-        is_level |= (placed[:, BALLS] == standing[BALLS]).all(axis=(1, 2))
-        return placed[is_level], np.array(costs)[is_level]
+        stood, moves, depths = task.ankles(standing), [], self.depths
+        for depth in depths:
+            wish = np.zeros(2) if wishes is None else depth - task.thigh - wishes - stood[:, 1]
+            further = np.arange(2) == np.abs(wish).argmax()
+            moves += [(depth, *wish, *move) for move in (0 * wish, wish * further, wish, wish / 2)]
+            moves += [(depth, *wish, *np.full(2, size * way)) for way in (-0.06, -0.2, 0.07)]
+        rows = np.array([(*move, heel) for move, heel in product(moves, self._heels)])
+        wished, ways, heels = rows[:, 1:3], rows[:, 3:5], rows[:, 5]
+        steps = np.abs(ways) > SHORTEST_STEP * size
+        poses = self._placed(standing, rows[:, 0], UPRIGHT)
+        for side, (sign, foot) in enumerate(zip(SIDE_SIGNS, task.measures.feet, strict=True)):
+            soles = np.outer(stood[side, 1] + ways[:, side], Y) + sign * self.half_stance * X
+            soles[:, 2] = task.level_under(soles + stood[side, 2] * Z, 0.2 * size)
+            moved = task.footing(side, soles, sign * TOE_OUT)
+            moved[~task.is_on_something(np.nan_to_num(moved[:, 0]))] = np.nan
+            poses[steps[:, side, None] & np.isin(np.arange(poses.shape[1]), LEGS[side])] = moved[
+                steps[:, side]
+            ].reshape(-1, 3)
+            poses[:, HEELS[side]] += np.outer(heels, foot.splay.T @ X)
+        strays = STRAY_COST * np.abs(ways * steps - wished).mean(axis=1) + depths[0] - rows[:, 0]
+        costs = strays / size + STEP_COST * steps.mean(axis=1) + HEEL_COST * heels
+        has_floor = np.isfinite(poses).all(axis=(1, 2))
+        return poses[has_floor], costs[has_floor]
 
     def _on_rails(self, standing: Floats) -> tuple[Floats, Floats]:
         """Return the candidates whose feet are on a rail or a ring under the edge, and their costs."""
@@ -239,12 +256,16 @@ class Sitter:
             task, size = self.task, self.task.size
             pose = task.relaxed.copy()
             floor = -min(self.seat.height, highest_seat(task.measures))
-            pose[LEGS] = [task.footing(s, np.array([0.1 * size * SIDE_SIGNS[s], -0.2 * size, floor]), 0) for s in (0, 1)]
+            pose[LEGS] = [
+                task.footing(s, np.array([0.1 * size * SIDE_SIGNS[s], -0.2 * size, floor]), 0) for s in (0, 1)
+            ]
             pose[PLACE] = (0, -0.2 * size, floor + 0.95 * task.measures.leg + task.measures.feet[0].ankle[2])
             (triangle,) = task.overlaps(task.frames(pose[None]), margin=0.1).triangles
             struck = f"'{task.scenery.name_of(triangle)}'" if triangle >= 0 else ""
         cause = f": {struck} is in the way. Move them apart" if struck else ", or no firm floor. Put it on open ground"
-        return PlanError("goal_blocked", f"There is no room for the legs in front of {self.name}{cause}.", self.seat.edge)
+        return PlanError(
+            "goal_blocked", f"There is no room for the legs in front of {self.name}{cause}.", self.seat.edge
+        )
 
     def leaning_back(self, seated: Floats) -> Floats | None:
         """Return a seated pose with its back against the back rest, or None if it meets none."""
@@ -272,9 +293,16 @@ class Sitter:
         task, flat, ankles = self.task, pose.copy(), self.task.ankles(pose)
         flat[HEELS], on_floor = 0, pose[BALLS, 2].max() - task.footing(0, 0 * Z, 0)[0, 2] + self.seat.height
         is_level = (rotations.from_vector(pose[TOE_TURNS])[:, 2, 2] > 0.99).all()
-        if not (self.stands(pose).all() and is_level and ankles[0, 0] > ankles[1, 0] and abs(on_floor) < 0.01):
+        if not (
+            self.stands(pose).all()
+            and is_level
+            and ankles[0, 0] - ankles[1, 0] > self.half_stance
+            and abs(on_floor) < 0.01
+        ):
             for side, sign in enumerate(SIDE_SIGNS):
-                sole = np.array([pose[PLACE, 0] + sign * task.measures.ankle_offsets[1], ankles[side, 1], -self.seat.height])
+                sole = np.array(
+                    [pose[PLACE, 0] + sign * task.measures.ankle_offsets[1], ankles[side, 1], -self.seat.height]
+                )
                 flat[LEGS[side]] = task.footing(side, sole, sign * TOE_OUT)
         return flat
 
@@ -294,9 +322,14 @@ class Sitter:
         poses[:, LEGS[top]] = task.aimed_leg(poses, top, *bones, np.radians(18))
         frames, shapes = task.frames(poses), task.body.shapes
         # The thighs are not tested against each other elsewhere, since they always touch at the hips.
-        knees = [np.isin(shapes.joints, [t, t + 1]) & (shapes.spheres[:, 2] > task.thigh / 2 * (shapes.joints == t)) for t in THIGHS]
+        knees = [
+            np.isin(shapes.joints, [t, t + 1]) & (shapes.spheres[:, 2] > task.thigh / 2 * (shapes.joints == t))
+            for t in THIGHS
+        ]
         radii = shapes.spheres[knees[0], 4:] + shapes.spheres[knees[1], 4]
-        gaps = np.array([(cdist(*(task.body.sphere_centres(one)[own] for own in knees)) - radii).min() for one in frames])
+        gaps = np.array(
+            [(cdist(*(task.body.sphere_centres(one)[own] for own in knees)) - radii).min() for one in frames]
+        )
         fits = (gaps > -0.012 * size) & (task.overlaps(frames, margin=0.004).depths <= 0)
         fits &= (task.foot_misses(poses, frames).max(axis=1) < 1e-6) & (np.maximum(*task.seat_sinks(frames)) < 0.006)
         return poses[fits.argmax()] if fits.any() else None

@@ -3,13 +3,13 @@
 Lengths are in metres in an adult and angles in degrees, all tuned by eye. We have no capture of getting into a bed.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..body.kinematics import THIGHS
 from ..body.roles import SIDES
 from ..errors import PlanError
@@ -17,11 +17,11 @@ from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z
 from ..geometry.yaws import yaw_matrix
 from ..locomotion.walker import SIDE_SIGNS
-from .arm_rests import ArmOptions, any_of, in_the_air, on_bed, on_seat, on_thigh, on_trunk
+from .arm_rests import any_of, draped, on_bed, on_seat, on_thigh
 from .postures import Sitter
-from .score import Score
+from .score import STEP_LIFT, Score, TimedPose
 from .seated_postures import SeatedPose
-from .task_space import BALLS, LEGS, PLACE, TURN, TaskSpace, direction
+from .task_space import BALLS, LEGS, PLACE, TURN, TaskSpace, direction, last_free
 
 ON_THE_BACK, ON_THE_LEFT, ON_THE_RIGHT = "back", "left", "right"
 ROLLS = {ON_THE_BACK: 0.0, ON_THE_LEFT: np.pi / 2, ON_THE_RIGHT: -np.pi / 2}
@@ -37,6 +37,16 @@ SWING = (
 SWING_END, BACK_DOWN, STRETCHED = 2.3, 3.3, 3.9  # seconds in an adult at which the feet, the back and the legs are down
 ROLLING_TIME = 1.5  # seconds in an adult from the back onto a side
 SLIDING_SPEED = 0.3  # m/s in an adult of hips that move across a bed
+# The arms of someone who lies on the back, and then of someone who lies on a side.
+ALONGSIDE = draped((0.3, 0, -1), (0.18, 0, -1))
+ON_THE_BELLY = draped((0.42, 0, -1), (-0.9, 0.2, -0.6))
+ON_THE_CHEST = draped((0.55, 0, -1), (-1, 0.3, -0.05))
+HELD_UP = any_of(
+    *(draped((out, ahead, -1), (-0.1, 0.55, -1), drops=False) for out, ahead in ((0.42, 0.25), (0.3, 0.5), (0.02, 0.8)))
+)
+UNDER_THE_FACE = draped((0, 1, -0.75), (0, 0.35, 1))
+REACHING_OUT = draped((-0.2, 1, -0.5), (-0.35, 0.8, 0.7), drops=False)
+IN_FRONT = any_of(draped((0, 0.7, -1), (-0.75, 0.8, 0.1)), draped((0.1, 0.15, -1), (-0.1, 0.5, -1)))
 # The swing's lean and the curl of the back are tried in these shares, since a sofa's back leaves less room.
 SWING_SHARES = 1.0, 0.45, 0.1
 
@@ -73,10 +83,15 @@ class Recliner:
         """Return the last of some poses before the one in which some parts come nearer than `gap` to the bed."""
         task = self.task
         frames = task.frames(poses)
-        joints = np.isin(np.arange(frames.shape[1]), [joint for part in parts for joint in task.skeleton.named(part)])
         is_low = task.sinks(frames, task.probes_of(*parts)) > -gap
-        is_low |= (task.overlaps(frames, joints & task.without_arms).depths > 0.012 * task.size) & (gap > 0)
-        return np.asarray(poses[max(is_low.argmax() - 1, 0) if is_low.any() else -1])
+        return np.asarray(poses[last_free(is_low | (gap > 0) & self._are_blocked(frames, *parts))])
+
+    def _are_blocked(self, frames: Floats, *parts: str) -> Bools:
+        """Tell for some poses whether the spheres of some parts are well inside the scenery, as in an arm rest."""
+        task = self.task
+        joints = np.isin(np.arange(frames.shape[1]), [joint for part in parts for joint in task.skeleton.named(part)])
+        overlaps = task.overlaps(frames, joints)
+        return np.asarray((overlaps.depths > 0.014 * task.size) & (overlaps.triangles >= 0))
 
     def _flat_foot(self, pose: Floats, side: int, reach: float) -> Floats:
         """Return the rows of a leg whose foot stands on the bed, some share of the leg's length from the hips."""
@@ -99,9 +114,16 @@ class Recliner:
         pose[PLACE] = *self.hips, HIP_HEIGHTS[0] * task.size
         pose[LEGS] = [self._flat_foot(pose, side, 0.55) for side in range(2)]
         pose = task.rested(task.bent(pose[None], spine_lean=np.radians(50)))[0]
-        pose = self._lowered(task.bent(np.tile(pose, (25, 1, 1)), spine_lean=-np.radians(np.arange(25) * 3)), -task.sink, "spine", "clavicle")
+        pose = self._lowered(
+            task.bent(np.tile(pose, (25, 1, 1)), spine_lean=-np.radians(np.arange(25) * 3)),
+            -task.sink,
+            "spine",
+            "clavicle",
+        )
         nods = np.radians(np.arange(44, -26, -2))
-        return self._lowered(task.bent(np.tile(pose, (len(nods), 1, 1)), head_nod=nods), LIMB_GAP * task.size, "head", "neck")
+        return self._lowered(
+            task.bent(np.tile(pose, (len(nods), 1, 1)), head_nod=nods), LIMB_GAP * task.size, "head", "neck"
+        )
 
     def on_the_back(self) -> SeatedPose:
         """Return the pose on the back. A leg is stretched out if the bed is long enough, and the seed leaves it so."""
@@ -114,13 +136,15 @@ class Recliner:
             poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(24))
             stretched = self._lowered(poses, LIMB_GAP * task.size, f"shin.{name}", f"foot.{name}", f"toe.{name}")
             frames = task.frames(stretched[None])
-            if task.overlaps(frames).depths[0] <= 0.012 * task.size and task.ankles(stretched)[side, 2] < 0.25 * task.size:
+            if (
+                task.overlaps(frames).depths[0] <= 0.012 * task.size
+                and task.ankles(stretched)[side, 2] < 0.25 * task.size
+            ):
                 pose = stretched
         near = SIDES[int(manner.habit("upper hand") > 0)]
-        beside, belly = on_bed(0.27, 0, -0.08), {s: on_trunk(0.24 if s == near else 0.09) for s in SIDES}
-        arms = {side: any_of(belly[side], beside) for side in SIDES}
+        arms = {side: any_of(ON_THE_CHEST if side == near else ON_THE_BELLY, ALONGSIDE, HELD_UP) for side in SIDES}
         if manner.habit("arm rests") < 0:
-            arms[near] = any_of(beside, belly[near])
+            arms[near] = any_of(ALONGSIDE, ON_THE_CHEST, HELD_UP)
         return SeatedPose(pose, arms)
 
     def on_a_side(self, roll: float) -> SeatedPose:
@@ -142,11 +166,12 @@ class Recliner:
         pose = with_leg(with_leg(pose, under, 32, 55, level)[0], over, 44, 68, level)[0]
         pose = task.rested(pose[None], True)[0]
         name = SIDES[under]
-        pose = self._lowered(with_leg(pose, under, 32, 55, slopes), LIMB_GAP * size, f"shin.{name}", f"foot.{name}", f"toe.{name}")
+        pose = self._lowered(
+            with_leg(pose, under, 32, 55, slopes), LIMB_GAP * size, f"shin.{name}", f"foot.{name}", f"toe.{name}"
+        )
         poses = with_leg(pose, over, 44, 68, slopes)
         legs = np.isin(np.arange(len(task.skeleton.names)), [THIGHS[over] + 1, THIGHS[over] + 2])
-        is_low = task.overlaps(task.frames(poses), legs, 0.004).depths > 0
-        pose = poses[max(is_low.argmax() - 1, 0) if is_low.any() else -1]
+        pose = poses[last_free(task.overlaps(task.frames(poses), legs, 0.004).depths > 0)]
         forward = {f"shoulder_forward.{name}": 1.0, f"shoulder_down.{name}": -0.9, f"clavicle_forward.{name}": 0.25}
         bends = sign * np.radians(np.arange(-32, 16, 1.5))
         poses = task.bent(np.tile(task.bent(pose, **forward), (len(bends), 1, 1)), spine_bend=bends)
@@ -154,10 +179,10 @@ class Recliner:
         heights = shoulders[:, 2] - np.nan_to_num(task.level_under(shoulders + 0.1 * size * Z, 0.5 * size))
         pose = self._lowered(poses[: max((heights > 0.065 * size).sum(), 1)], -task.sink, "spine", "clavicle")
         tilts = sign * np.radians(np.arange(-20, 36, 2))
-        pose = self._lowered(task.bent(np.tile(pose, (len(tilts), 1, 1)), head_tilt=tilts), LIMB_GAP * size, "head", "neck")
-        lower = any_of(on_bed(0.1, 0.36, 0.6), on_bed(0.1, 0.45, 0.35))
-        upper = any_of(on_bed(-0.1, 0.3, 0.28), on_thigh(0.45))
-        return SeatedPose(pose, {name: lower, SIDES[over]: upper})
+        pose = self._lowered(
+            task.bent(np.tile(pose, (len(tilts), 1, 1)), head_tilt=tilts), LIMB_GAP * size, "head", "neck"
+        )
+        return SeatedPose(pose, {name: any_of(UNDER_THE_FACE, REACHING_OUT), SIDES[over]: any_of(IN_FRONT, HELD_UP)})
 
     def scores(self, seated: SeatedPose, lying: SeatedPose, roll: float) -> Iterator[Score]:
         """Yield the scores from a seated pose into a lying one, which is rolled by some radians from the back."""
@@ -178,21 +203,26 @@ class Recliner:
             pose = task.leaning(seated, np.radians(lean * (share if turn < 1 else 1)), np.radians(30), turn * self.yaw)
             pose[PLACE] += moved * way
             pose = task.rested(self._with_legs(pose, turn * self.yaw, thighs, shins)[None], True)[0]
-            pose[BALLS, 2] = np.maximum(pose[BALLS, 2], flat[BALLS, 2] + 0.05 * task.size) if turn > 0.5 else pose[BALLS, 2]
+            lacking = (task.ankles(flat) - task.ankles(pose))[:, 2] + 0.07 * task.size
+            pose[BALLS, 2] += lacking.clip(min=0) * (turn > 0.5)
             score.key(pace * time, pose, with_legs=True)
         end = pace * SWING_END * (0.45 if self.sitter.seat.is_ground else 1)
         pose = task.leaning(seated, np.radians(-44), np.radians(36), self.yaw)
         pose[PLACE], pose[LEGS] = flat[PLACE], flat[LEGS]
-        score.key(end, task.rested(pose[None])[0], with_legs=not self.sitter.seat.is_ground)
-        for side in range(2) if self.sitter.seat.is_ground else ():
-            score.step(side, 0.45 * side, flat[LEGS[side]], task.size)
+        score.key(end, task.rested(pose[None])[0])
+        for side, keys in enumerate(score.legs):
+            if self.sitter.seat.is_ground:
+                score.step(side, 0.45 * side, flat[LEGS[side]], task.size)
+            else:  # the foot comes down flat
+                above = flat[LEGS[side]] + np.outer((STEP_LIFT * task.size, 0, 0, 0), Z)
+                keys += [TimedPose(end - 0.15, above), TimedPose(end + 0.05, flat[LEGS[side]])]
         for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
             props = any_of(on_bed(0.3, -0.1, 0.12), on_seat(0.12))
             if sign * self.yaw < 0:  # this hand is toward the head of the bed, and takes the weight first
                 score.rest_arm(side, 0.7 * pace, 0.85 * pace, on_seat(0.1))
             elif self.yaw:
                 score.rest_arm(side, 0.9 * pace, 1.3 * pace, on_thigh(0.7))
-            score.rest_arm(side, end - 0.2, end + 0.1, props, end)
+            score.rest_arm(side, end - 0.25, end - 0.05, props, end - 0.1)
         return end - SWING_END
 
     def _lie_back(self, score: Score, delay: float, lying: SeatedPose, roll: float) -> None:
@@ -201,23 +231,23 @@ class Recliner:
         score.key(down, task.bent(self.knees_up, spine_lean=0.1, head_nod=0.3))
         end = delay + STRETCHED
         if roll:
-            folded: ArmOptions = in_the_air((0.0, 0.0, -0.4))
             score.key(down + 0.3, self.knees_up, with_legs=True)
-            middle = (self.knees_up + lying.pose) / 2
-            middle = self._turned(middle, np.pi / 2, roll / 2)
-            middle[PLACE, 2] = lying.pose[PLACE, 2]
-            middle[BALLS, 2] += 0.06 * task.size
+            middle = self._turned((self.knees_up + lying.pose) / 2, np.pi / 2, roll / 2)
+            middle[PLACE, 2], axes = lying.pose[PLACE, 2], rotations.from_vector(middle[TURN])
+            for side, sign in enumerate(SIDE_SIGNS):
+                bones = (axes @ rotations.unit(np.array([0.1 * sign, *bone])) for bone in ((-0.72, -0.7), (0.38, -1)))
+                middle[LEGS[side]] = task.aimed_leg(middle, side, *bones, np.radians(18))
             score.key(down + 0.3 + ROLLING_TIME / 2, middle, with_legs=True)
             score.key(end := down + 0.3 + ROLLING_TIME, lying.pose, with_legs=True)
-            for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
-                aside = on_bed(0.5, 0, 0.5) if sign * roll > 0 else any_of(on_trunk(0.2), folded)
-                score.rest_arm(side, down + 0.2, down + 0.3, aside)
         else:
             score.key(end, lying.pose)
             for side in range(2):
                 score.step(side, down - 0.5 + 0.35 * side, lying.pose[LEGS[side]], task.size, 0.55)
         end = max(score.duration, end)
-        for side in SIDES:
+        for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
+            score.rest_arm(side, down - 0.35, down - 0.3, HELD_UP)
+            if sign * roll > 0:
+                score.rest_arm(side, down + 0.75, end - 0.45, REACHING_OUT)
             score.rest_arm(side, end + 0.1, end + 0.1, lying.arms[side])
 
     def lying(self, posture: str) -> SeatedPose:
@@ -225,7 +255,10 @@ class Recliner:
         found = self.on_a_side(ROLLS[posture]) if ROLLS[posture] else self.on_the_back()
         overlaps = self.task.overlaps(self.task.frames(found.pose[None]))
         if overlaps.depths[0] > 0.02 * self.task.size and overlaps.triangles[0] >= 0:
-            part, struck = self.task.body.part(int(overlaps.joints[0]), 0 * X), self.task.scenery.name_of(overlaps.triangles[0])
+            part, struck = (
+                self.task.body.part(int(overlaps.joints[0]), 0 * X),
+                self.task.scenery.name_of(overlaps.triangles[0]),
+            )
             text = f"There is no room to lie so on {self.sitter.name}: the {part} would hit '{struck}'."
             raise PlanError("goal_blocked", f"{text} Choose another posture, or clear it.", self.sitter.seat.edge)
         return found

@@ -137,10 +137,18 @@ class Score:
             poses[:, rows] = through(keys, times, 1)
         for start, end, turn, nod in self.glances:
             shares = np.sin(np.pi * np.clip((times - start) / (end - start), 0, 1)) ** 2
-            poses = task.bent(poses, head_turn=0.8 * turn * shares, spine_turn=0.2 * turn * shares, head_nod=nod * shares)
+            poses = task.bent(
+                poses, head_turn=0.8 * turn * shares, spine_turn=0.2 * turn * shares, head_nod=nod * shares
+            )
         for addition in self.additions:
             poses[:, JOINTS:] += np.tensordot(addition, task.couplings, 1)
         return poses
+
+
+def seconds_per_beat(task: TaskSpace) -> float:
+    """Return the seconds that the character takes for one second of a score."""
+    manner = task.scene.manner
+    return float(task.size**0.5 * manner.slowness / manner.haste)
 
 
 def through(keys: list[TimedPose], times: Floats, turn: int | None = None) -> Floats:

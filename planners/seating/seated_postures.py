@@ -12,7 +12,14 @@ from ..errors import PlanError
 from .arm_rests import ArmOptions, any_of, between_knees, on_arm_rest, on_seat, on_table, on_thigh
 from .postures import Sitter
 
-AUTO, SITTING_UP, BACK, FORWARD, LEGS_CROSSED, AT_TABLE = "auto", "upright", "back", "forward", "legs_crossed", "at_table"
+AUTO, SITTING_UP, BACK, FORWARD, LEGS_CROSSED, AT_TABLE = (
+    "auto",
+    "upright",
+    "back",
+    "forward",
+    "legs_crossed",
+    "at_table",
+)
 # Metres in an adult by which each posture has one ankle ahead of its knee, and then the other (tuned).
 ANKLES_AHEAD = {
     SITTING_UP: (-0.07, 0.02),
@@ -22,7 +29,12 @@ ANKLES_AHEAD = {
     AT_TABLE: (-0.08, 0.0),
 }
 # How often each posture is chosen, and the logarithm of the factor on that for a full slump and for full tension.
-CHANCES = {SITTING_UP: (1.0, -1.5, 2.5), BACK: (1.6, 1.5, -2.0), FORWARD: (0.45, 1.6, 1.0), LEGS_CROSSED: (0.5, -1.0, -2.5)}
+CHANCES = {
+    SITTING_UP: (1.0, -1.5, 2.5),
+    BACK: (1.6, 1.5, -2.0),
+    FORWARD: (0.45, 1.6, 1.0),
+    LEGS_CROSSED: (0.5, -1.0, -2.5),
+}
 LOUNGING_DEPTH = 0.46  # metres in an adult of a seat on which leaning back is as likely as sitting up (tuned)
 LEANS = {FORWARD: np.radians((33, 36)), AT_TABLE: np.radians((13, 24)), BACK: np.radians((-14, 16))}  # and curls
 PROPPING_DEPTH = 0.5  # metres in an adult of a seat without a back, on which the hands can prop the trunk up (tuned)
@@ -62,7 +74,7 @@ def ready_pose(sitter: Sitter, standing: Floats) -> SeatedPose:
 
 
 def _preferred(sitter: Sitter, has_table: bool) -> list[str]:
-    """Return postures in a weighted random order, by the Gumbel-max trick. Sitting up always fits, so it is the last."""
+    """Return postures in a weighted random order, by the Gumbel-max trick. They end with sitting up."""
     manner, seat = sitter.task.scene.manner, sitter.seat
 
     def score(name: str) -> float:

@@ -17,6 +17,7 @@ from ..locomotion.destinations import OnPoint, stance_faults
 from ..locomotion.ending import WalkEnding
 from ..locomotion.footholds import FIRM
 from ..locomotion.start import with_floor
+from ..locomotion.step_clearance import trunk_clearance
 from ..locomotion.synthesis import Walk
 from ..locomotion.walk import plan_walk
 from ..locomotion.walk_query import WalkQuery
@@ -34,10 +35,12 @@ from .seated_postures import ready_pose, seated_poses
 from .seats import PLACE_WIDTH, Seat
 from .task_space import PLACE, TaskSpace
 
-STANCE_AHEADS = np.arange(0.06, 0.6, 0.02)  # metres in an adult from an edge to the ankles, which are tried (tuned)
-GROUND_STANCE = 0.16  # the same on the ground, where the knees need room to fold (tuned)
-FURTHER_OUT = 0.07  # metres in an adult by which the stance moves off, once a walk to it has failed (tuned)
+TURNS = np.radians([0, 45, 90, 135])  # from a place's facing, in which a walker should have room
+TURNING_ROOM = 0.03  # metres in an adult round the trunk that are enough for that (tuned)
+STANCE_SLACK = 0.17  # metres in an adult; nobody takes a shorter step only to set the feet side by side (tuned)
+FURTHER_OUT = 0.08  # metres in an adult by which the stance is moved, once a walk to it has failed (tuned)
 MAX_WALKS = 6  # to all the places together, before the request is refused (tuned)
+WALKS_PER_PLACE = 4
 MEAN_SPEED = 0.9  # m/s in an adult, from which the time of arrival is guessed (tuned)
 HEAD_START = 0.22  # seconds in an adult before the last step lands, at which the descent may begin (tuned)
 SETTLING_TIME = 0.25  # seconds in an adult after that landing, until only the descent moves the body (tuned)
@@ -71,7 +74,9 @@ class BeforeSeat(OnPoint):
     def ending(self, walker: Walker, manner: Manner, ground: Floats) -> WalkEnding:
         """Return an ending that leads straight on, with the eyes on the seat for as long as it is in view."""
         widening = manner.drawn("stance width", STANCE_WIDTHS)
-        return WalkEnding(0.0, widening, 0.04, settling_time=SETTLING_TIME, focus=self.focus, focus_time=FOCUS_TIME)
+        return WalkEnding(
+            0.0, widening, 0.04, 0.0, STANCE_SLACK, settling_time=SETTLING_TIME, focus=self.focus, focus_time=FOCUS_TIME
+        )
 
 
 ActionPlanner = Callable[[PlanningScene, int | None], SeatAction]
@@ -143,24 +148,27 @@ class SeatSearch:
                 return replace(seat, edge=seat.edge + left * size * seat.frame[:, 0])
         raise MustStandUp("start_blocked", "The character is sitting or lying.", frames[0, :, 3])
 
-    def stances(self, sitter: Sitter) -> Iterator[Floats]:
-        """Yield up to two standing poses in front of a place, in which a walk can end. Refuse if there is none."""
-        task, seat = sitter.task, sitter.seat
+    def stances(self, sitter: Sitter) -> list[Floats]:
+        """Return the standing poses in front of a place at which a walk may end, best first. Refuse if there is none.
+
+        The best is the nearest at which the walker has room to turn. The others are further out, and nearer in.
+        """
+        task, seat, size = sitter.task, sitter.seat, self.size
         walker = Walker.of(task.measures, self.walk_query.style, self.walk_query.seed)
-        aheads = self.size * STANCE_AHEADS[GROUND_STANCE * seat.is_ground <= STANCE_AHEADS]
-        nearest = -np.inf
-        # On a stair the feet go two treads down, if they can.
-        for lowest in dict.fromkeys((min(seat.height - 0.03 * self.size, LOW_SEAT * self.size), 0.0)):
-            for pose in sitter.stances(aheads):
-                ground = _ground_under(task, pose)
-                is_far = -pose[PLACE, 1] > nearest + FURTHER_OUT * self.size
-                if is_far and seat.edge[2] - ground[2] > lowest - 0.05 * self.size * (not lowest > 0):
-                    faults = stance_faults(task.scenery, walker, ground[None], np.array([seat.yaw]))[0]
-                    if faults[0] == FIRM:
-                        nearest = -pose[PLACE, 1]
-                        yield pose
-        if nearest == -np.inf:
+        if not len(poses := sitter.stances()):
             raise sitter.no_legroom()
+        grounds, yaws = _ground_under(task, poses), np.full(len(poses), seat.yaw)
+        is_firm = stance_faults(task.scenery, walker, grounds, yaws)[0] == FIRM
+        # On a stair the feet go two treads down, if they can.
+        is_low = is_firm & (seat.edge[2] - grounds[:, 2] > min(seat.height - 0.03 * size, LOW_SEAT * size))
+        if not len(kept := np.flatnonzero(is_low if is_low.any() else is_firm)):
+            raise sitter.no_legroom()
+        rooms = [
+            trunk_clearance(task.scenery.tree, task.measures.volume, grounds[kept], yaws[kept] + turn) for turn in TURNS
+        ]
+        aheads, best = -poses[kept, PLACE, 1], int(np.min(rooms, axis=0).clip(max=TURNING_ROOM * size).argmax())
+        others = (np.abs(aheads - aheads[best] - sign * FURTHER_OUT * size).argmin() for sign in (1, -1))
+        return [poses[kept[number]] for number in dict.fromkeys([best, *map(int, others)])]
 
     def after_walking(self, sitter: Sitter, standing: Floats, plan_action: ActionPlanner) -> SeatTask:
         """Plan the walk to a standing pose at a place, and an action that begins as the walk ends."""
@@ -175,7 +183,9 @@ class SeatSearch:
         found = found if query.keys is None else on_time(self.scene, query, found, act_after, self.progress)
         return SeatTask(found.action, found)
 
-    def first_that_works(self, seats: list[Seat], attempts: Callable[[Sitter], Iterator[Callable[[], SeatTask]]]) -> SeatTask:
+    def first_that_works(
+        self, seats: list[Seat], attempts: Callable[[Sitter], Iterator[Callable[[], SeatTask]]]
+    ) -> SeatTask:
         """Return the first task that can be planned, of the attempts that some places offer in turn.
 
         The refusal is that of the first walk, or if no place got so far, that of the first place.
@@ -183,7 +193,7 @@ class SeatSearch:
         of_places, of_walks = list[PlanError](), list[PlanError]()
         for seat in seats:
             try:
-                for attempt in islice(attempts(self.sitter(seat)), min(MAX_WALKS - len(of_walks), 2)):
+                for attempt in islice(attempts(self.sitter(seat)), min(MAX_WALKS - len(of_walks), WALKS_PER_PLACE)):
                     try:
                         return attempt()
                     except PlanError as refusal:
@@ -199,7 +209,7 @@ class SeatSearch:
 
 def _ground_under(task: TaskSpace, standing: Floats) -> Floats:
     """Return the point of the ground between the feet of a standing pose, in the world."""
-    return rotations.transform(task.frame, task.ankles(standing).mean(axis=0) - task.measures.feet[0].ankle[2] * Z)
+    return rotations.transform(task.frame, task.ankles(standing).mean(axis=-2) - task.measures.feet[0].ankle[2] * Z)
 
 
 def sitting_down(sitter: Sitter, posture: str | None, table: float, keys: int | None, progress: Progress) -> SeatAction:
@@ -211,7 +221,9 @@ def sitting_down(sitter: Sitter, posture: str | None, table: float, keys: int | 
     progress.enter("Sitting down", 0.85)
 
     def scores() -> Iterator[Score]:
-        for pose, arms in seated_poses(sitter, task.given, posture, table) if posture else [ready_pose(sitter, task.given)]:
+        for pose, arms in (
+            seated_poses(sitter, task.given, posture, table) if posture else [ready_pose(sitter, task.given)]
+        ):
             landing = sitter.landing(task.given, np.linspace(pose[PLACE, 1], -0.04 * task.size, 9))
             yield from Lowering(sitter, task.given, landing, pose, as_given, arms, pace).scores()
 
@@ -221,7 +233,7 @@ def sitting_down(sitter: Sitter, posture: str | None, table: float, keys: int | 
 def changing_posture(sitter: Sitter, posture: str, keys: int | None, progress: Progress) -> SeatAction:
     """Plan the way from a seated pose at a place into a posture on it."""
     task = sitter.task
-    standing = next(sitter.stances(task.size * STANCE_AHEADS), task.given)
+    standing = next(iter(sitter.stances()), task.given)
 
     def scores() -> Iterator[Score]:
         table = table_distance(sitter.seat, task.scenery, task.size)

@@ -1,8 +1,7 @@
 """Plan to get up from any seated or lying pose, whether it was planned or posed by hand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -24,14 +23,13 @@ from .performing import SeatAction, performed
 from .postures import Sitter
 from .score import Score
 from .seats import LOWEST, Seat, on_ground, seat_at
-from .sit import GROUND_STANCE, STANCE_AHEADS
 from .taking_a_seat import LEAST_DRAW, TABLE_GAPS
-from .task_space import HEELS, LEGS, PLACE, TaskSpace
+from .task_space import LEGS, PLACE, TaskSpace
 
 SEAT_RANGE = 0.35  # metres in an adult below the hips, within which their seat is sought (tuned)
 EASY_REACH = 0.43  # metres in an adult from the hips to the ankles, up to which the feet need not be drawn in (tuned)
 MAX_STANCES = 3  # that are tried (tuned)
-STANCE_SPACING = 3  # of `STANCE_AHEADS`, between those
+STANCE_SPACING = 3  # of the `Sitter.stances`, between those
 
 
 def seat_under(scene: PlanningScene) -> tuple[Seat, str]:
@@ -41,7 +39,9 @@ def seat_under(scene: PlanningScene) -> tuple[Seat, str]:
     tops = rotations.transform(scene.frames[0], size * np.outer((0, 0.04, 0.08), (0, 1, 0)))
     hits = ground_hits(scenery.tree, tops, tops - SEAT_RANGE * size * Z, 2 * size)
     if not hits.found.any():
-        raise PlanError("start_blocked", "The character sits or lies in the air. Put it on a seat or the floor.", pelvis)
+        raise PlanError(
+            "start_blocked", "The character sits or lies in the air. Put it on a seat or the floor.", pelvis
+        )
     spot, name = hits.point[hits.found][0], scenery.name_of(hits.triangle[hits.found][0])
     seat = seat_at(scenery.tree, scenery.tree, spot, yaw, size)
     if seat is None or seat.height < LOWEST * size or length(seat.edge - spot) > 0.8 * size:
@@ -105,7 +105,7 @@ def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, p
     task = sitter.task
 
     def scores() -> Iterator[Score]:
-        for standing in islice(_stances(sitter), MAX_STANCES):
+        for standing in _stances(sitter):
             landing = sitter.landing(standing, np.linspace(task.given[PLACE, 1], -0.04 * task.size, 9), rising=True)
             arms = dict.fromkeys(SIDES, as_given)
             for score in Lowering(sitter, standing, landing, task.given, hanging, arms, GETTING_UP).scores():
@@ -118,17 +118,13 @@ def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, p
     return before.then(rise) if before else SeatAction((rise,))
 
 
-def _stances(sitter: Sitter) -> Iterator[Floats]:
-    """Yield the poses to stand up into: on the feet as they are if those are near, and else close to the seat."""
-    task, given, count = sitter.task, sitter.task.given, 0
+def _stances(sitter: Sitter) -> list[Floats]:
+    """Return the poses to stand up into: on the feet as they are if those are near, and else close to the seat."""
+    task, given = sitter.task, sitter.task.given
     flat, ankles = sitter.flat_feet(given), task.ankles(given)
-    is_near = (given[PLACE, 1] - ankles[:, 1] < EASY_REACH * task.size).all() and ankles[0, 0] > ankles[1, 0]
-    if is_near and np.allclose(flat[LEGS[:, :2]], given[LEGS[:, :2]]) and (pose := sitter.standing_on(flat[LEGS])) is not None:
-        count += 1
-        yield pose
-    aheads = task.size * STANCE_AHEADS[GROUND_STANCE * sitter.seat.is_ground <= STANCE_AHEADS]
-    for pose in islice(sitter.stances(aheads), 0, None, STANCE_SPACING):
-        count += 1
-        yield pose
-    if not count:
+    is_near = (given[PLACE, 1] - ankles[:, 1] < EASY_REACH * task.size).all()
+    is_near &= np.allclose(flat[LEGS[:, :2]], given[LEGS[:, :2]])
+    poses = [*sitter.standing_on(flat[None, LEGS][: int(is_near)]), *sitter.stances()[::STANCE_SPACING]]
+    if not poses:
         raise sitter.no_legroom()
+    return poses[:MAX_STANCES]

@@ -48,12 +48,13 @@ LEGS = np.column_stack([BALLS, TOE_TURNS, HEELS, HINGES])  # (2, 4): the rows of
 SURROUNDINGS = 2.6  # metres in an adult round a place, within which its scenery matters (tuned)
 CUSHION_SINK = 0.009  # metres in an adult by which the hips sink into furniture (tuned)
 GROUND_SINK = 0.002  # the same for the ground and for a step (tuned)
-THIGH_SINK_SHARE = 1.6  # the factor on that for a thigh, which the edge presses into (tuned)
+THIGH_SINK_SHARE = 1.35  # the factor on that for a thigh, which the edge presses into (tuned)
 PROBES_PER_PART = 260  # samples of the skin by which a part is set down (tuned)
 RAY_ABOVE, RAY_BELOW = 0.07, 0.3  # metres in an adult from a sample, within which its support is sought (tuned)
 SETTLING_PASSES = 3  # times that a pose is lowered, since its thighs slope anew each time (tuned)
 STANDING_HEIGHT = 0.012  # metres in an adult; a foot with a surface this near under its sole stands (tuned)
 BEARING_SLOPE = 0.35  # the least Z of a unit normal along which a sphere bears weight (tuned)
+LYING_SLOPE = 0.88  # the same for the back, which must not pass for resting on top of a back rest (tuned)
 # Metres in an adult by which the spheres of a part may overlap what is beside or behind it, as they exceed the skin.
 SIDE_GIVES = {"hips": 0.012, "thigh": 0.018, "spine": 0.008, "clavicle": 0.006, "shin": 0.003}
 HEAD_STEADYING = 0.6  # the share of the trunk's pitch that the neck takes out again (tuned)
@@ -185,7 +186,7 @@ class TaskSpace:
     def footing(self, side: int, points: Floats, yaws: ArrayLike, heels: ArrayLike = 0.0, up: Floats = Z) -> Floats:
         """Return the (..., 4, 3) rows of a leg whose sole lies on some points, with its knee over its toes."""
         foot, rest = self.measures.feet[side], self.skeleton.rest
-        flat = rotations.shortest_arc(Z, up) @ yaw_matrix(np.add(yaws, np.zeros(points.shape[:-1])))
+        flat = rotations.shortest_arc(Z + 0 * up, up) @ yaw_matrix(np.add(yaws, np.zeros(points.shape[:-1])))
         balls = points + rotate(flat, foot.ankle + foot.splay @ self.linkage.mounts[TOES[side], :, 3])
         lifts = np.multiply.outer(np.add(heels, np.zeros(points.shape[:-1])), foot.splay.T @ X)
         hinges = rotate(flat, rest[0, :, :3].T @ rest[THIGHS[side] + 1, :, 0])
@@ -273,22 +274,33 @@ class TaskSpace:
         used, own = np.unique(spheres, return_inverse=True)
         centres = rotations.transform(frames[:, body.shapes.joints[used]], body.probe_starts[used])[:, own]
         poses, under = np.nonzero(skin[..., 2] < centres[..., 2] - 0.3 * length(skin - centres))
-        points, worst = skin[poses, under], np.full(len(frames), -RAY_BELOW * size)
-        hits = queries.first_crossing(self.scenery.tree, points + RAY_ABOVE * size * Z, points - RAY_BELOW * size * Z)
-        np.maximum.at(worst, poses, hits.point[:, 2] - points[:, 2])
+        worst = np.full(len(frames), -RAY_BELOW * size)
+        np.maximum.at(worst, poses, self._sunk(skin[poses, under]))
         return worst
 
     def seat_sinks(self, frames: Floats) -> tuple[Floats, Floats]:
         """Return for each pose the metres by which the buttocks sink further than they should, and then the thighs."""
         buttocks, thighs = (self.sinks(frames, probes) for probes in self._seat_probes)
-        return buttocks - self.sink, thighs - THIGH_SINK_SHARE * self.sink
+        # The skin of a bent hip can shrink from its spheres, whose centres must stay above the seat to be checked.
+        own = np.isin(self.body.shapes.joints, THIGHS)
+        centres = rotations.transform(frames[:, self.body.shapes.joints[own]], self.body.probe_starts[own])
+        cores = self._sunk(centres.reshape(-1, 3)).reshape(len(frames), -1).max(axis=1, initial=-self.size)
+        return buttocks - self.sink, np.maximum(thighs - THIGH_SINK_SHARE * self.sink, cores + CUSHION_SINK * self.size)
+
+    def _sunk(self, points: Floats) -> Floats:
+        """Return the metres by which (n, 3) points are below what lies under them."""
+        above, below = (points + reach * self.size * Z for reach in (RAY_ABOVE, -RAY_BELOW))
+        return np.asarray(queries.first_crossing(self.scenery.tree, above, below).point[:, 2] - points[:, 2])
 
     @cached_property
     def _seat_probes(self) -> tuple[Ints, Ints]:
-        probes, rest = self.probes_of("hips", "thigh"), self.skeleton.rest
-        points = rotations.transform(inverse(rest[0]), self.body.shapes.probe_points[probes])
-        is_high = points[:, 2] > -self.thigh / 3
-        return probes[is_high], probes[~is_high]
+        """Return the skin samples of the back and the sides of the buttocks, and those of the thighs."""
+        body, rest = self.body.bare, self.skeleton.rest
+        probes = np.flatnonzero(np.isin(body.probe_joints, [0, *THIGHS]))
+        points = rotations.transform(inverse(rest[0]), body.shapes.probe_points[probes])
+        is_behind, is_high = points[:, 1] > -0.035 * self.size, points[:, 2] > -self.thigh / 3
+        buttocks, thighs = probes[is_behind & is_high], probes[is_behind & ~is_high]
+        return buttocks[:: 1 + len(buttocks) // PROBES_PER_PART], thighs[:: 1 + len(thighs) // (2 * PROBES_PER_PART)]
 
     def rested(self, poses: Floats, hanging: Bools | bool = False) -> Floats:
         """Return poses raised or lowered until the hips or the thighs bear. Feet that are `hanging` go with them."""
@@ -309,7 +321,7 @@ class TaskSpace:
         near, links = space.proximities(frames[:, None], margin, margin), self.body.spheres.links[:, 0]
         own, normals = links[near.node], near.normal @ self.frame[:, :3]
         depths = np.where(near.is_self, near.required_gap, (margin - self._gives[own]) * self.size) - near.gap
-        depths[~near.is_self & self._may_bear[own] & (normals[:, 2] > BEARING_SLOPE)] = -self.size
+        depths[~near.is_self & (normals[:, 2] > self._bearing_slopes[own])] = -self.size
         count, order = len(frames), np.argsort(depths, kind="stable")
         worst = Overlaps(np.full(count, -self.size), *np.full((2, count), -1), np.zeros((count, 3)))
         for column, values in zip(worst, (depths, own, np.where(near.is_self, -1, near.other), normals), strict=True):
@@ -321,8 +333,10 @@ class TaskSpace:
         return np.array([SIDE_GIVES.get(name.split(".")[0], 0.0) for name in self.skeleton.names])
 
     @cached_property
-    def _may_bear(self) -> Bools:
-        return np.isin(np.arange(len(self.skeleton.names)), [*fleshy_joints(self.skeleton), *SOLES])
+    def _bearing_slopes(self) -> Floats:
+        slopes = np.full(len(self.skeleton.names), np.inf)
+        slopes[fleshy_joints(self.skeleton)], slopes[[0, *THIGHS, *SOLES]] = LYING_SLOPE, BEARING_SLOPE
+        return slopes
 
     @cached_property
     def without_arms(self) -> Bools:
@@ -334,6 +348,12 @@ class TaskSpace:
         _, links, pairs = self.body.spheres
         gaps = np.where(self.without_arms[links[pairs, 0]].all(axis=1), self.space.allowed_contacts.pair_gaps, -1e3)
         return self.space.with_pair_gaps(gaps).checking_only(self.without_arms)
+
+
+def last_free(is_blocked: Bools) -> int:
+    """Return the last of some poses on a way down that is free, once the way has been. If none is free, the first."""
+    is_stopped = is_blocked & np.logical_or.accumulate(~is_blocked)
+    return int(is_stopped.argmax()) - 1 if is_stopped.any() else 0 if is_blocked.all() else len(is_blocked) - 1
 
 
 def direction(yaws: ArrayLike, rises: ArrayLike) -> Floats:
