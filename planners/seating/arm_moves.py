@@ -60,7 +60,7 @@ class ArmMoves:
         for number, spell in enumerate(spells):
             first, last, posed = (self._key(time) for time in (spell.start, spell.end, spell.posed_at))
             last = len(self.times) - 1 if number == len(spells) - 1 else last
-            keys, tried = np.arange(left_at, last + 1), []
+            keys, tried = np.arange(left_at, last + 1), list[tuple[float, int]]()
             task = self.moved if self.shifts[posed].any() else self.task
             for rest in islice(self._options(task, spell, self.frames[posed]), MAX_OPTIONS):
                 angles = rest.solved(self.task, self.frames, self.shifts)

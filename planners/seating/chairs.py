@@ -97,7 +97,9 @@ def drawing_stances(sitter: Sitter, start: Floats) -> Iterator[Floats]:
     """Yield the standing poses from which a free hand can draw a chair out, those nearer to a start point first."""
     task, size = sitter.task, sitter.task.size
     side = np.sign(task.local(start)[0]) or 1
-    for across, behind in DRAWING_STANCES if (top := back_top(sitter, 0.0)) is not None else ():
+    if (top := back_top(sitter, 0.0)) is None:
+        return
+    for across, behind in DRAWING_STANCES:
         middle = np.array([side * across * size, top[1] + behind * size, -sitter.seat.height])
         feet = middle + np.outer(SIDE_SIGNS, task.measures.ankle_offsets[1] * X)
         if abs(across) < 0.2 or task.body.is_free(SIDES[int(side * across > 0)]):

@@ -4,7 +4,7 @@ The times and the leans are those of the captured takes that docs/methods.md lis
 leans, so that the weight stays over the feet until near the seat, and the trunk settles after the hips have landed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Lowering:
     landing: Floats | None  # None if the seat is so high that the character must hop
     seated: Floats
     standing_arms: ArmOptions
-    seated_arms: dict[str, ArmOptions]
+    seated_arms: Mapping[str, ArmOptions]
     pace: Pace
 
     def scores(self) -> Iterator[Score]:
@@ -78,8 +78,8 @@ class Lowering:
             score.key(start + when * seconds, pose)
         landing_lean = min(LANDING[0] * 1.1, 0.85 * lean)
         score.key(start + seconds, self._leaning_on_seat(landing, landing_lean))
-        for side in range(2):
-            score.step(side, start + 0.25 * seconds, landing[LEGS[side]], task.size, 0.6 * seconds)
+        for leg in range(2):
+            score.step(leg, start + 0.25 * seconds, landing[LEGS[leg]], task.size, 0.6 * seconds)
         for side in SIDES:
             support = self._support(side, is_low)
             score.rest_arm(
@@ -113,9 +113,9 @@ class Lowering:
             pose = task.leaning(self.seated, 0.45 * lean, 0.5 * lean)
             pose[PLACE, 1:] = min(back * size, self.seated[PLACE, 1]), pose[PLACE, 2] + rise * size
             pose[PLACE, 2] = max(pose[PLACE, 2], self.standing[PLACE, 2] + 0.05 * size)
-            for side in range(2):
-                bones = direction(0.0, np.radians(slope)), direction(0.0, np.radians(-84 + 4 * side))
-                pose[LEGS[side]] = task.aimed_leg(pose, side, *bones, np.radians(12))
+            for leg in range(2):
+                bones = direction(0.0, np.radians(slope)), direction(0.0, np.radians(-84 + 4 * leg))
+                pose[LEGS[leg]] = task.aimed_leg(pose, leg, bones, np.radians(12))
             score.key(start + time, pose, with_legs=True)
         landed = self._leaning_on_seat(self.seated, 0.35 * lean)
         landed[LEGS] = self.seated[LEGS]
@@ -135,7 +135,7 @@ class Lowering:
 
 
 def settled(
-    score: Score, sitter: Sitter, start: float, seated: Floats, arms: dict[str, ArmOptions], seconds: float
+    score: Score, sitter: Sitter, start: float, seated: Floats, arms: Mapping[str, ArmOptions], seconds: float
 ) -> None:
     """Add to a score the way from its last pose on a seat to another. The feet move once the trunk has begun to."""
     task, before = sitter.task, score.trunk[-1].pose

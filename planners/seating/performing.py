@@ -15,6 +15,7 @@ from ..body.roles import SIDES
 from ..editing.plan_fixer import PlanSetting
 from ..errors import PlanError
 from ..geometry import queries, rotations
+from ..geometry.rotations import Z
 from ..geometry.world import Scenery, World
 from ..locomotion.synthesis import MAX_KNEE_BEND, JointStrain, accelerations, first_collision_if_stiff
 from ..motion.contact_ik import with_contacts_met
@@ -121,7 +122,7 @@ class SeatAction:
     @property
     def starts(self) -> list[int]:
         """The first key of each part."""
-        return np.cumsum([0, *(len(part.motion.frames) - 1 for part in self.parts[:-1])]).tolist()  # type: ignore[no-any-return]
+        return np.cumsum([0, *(len(part.motion.frames) - 1 for part in self.parts[:-1])]).tolist()
 
     @property
     def events(self) -> dict[str, int]:
@@ -217,7 +218,7 @@ def _with_arm_fixed(found: SeatMotion, hit: Collision, progress: Progress) -> Se
     space = task.space.with_scenery(scene.world.static.tree).ending_in(found.motion.frames[-1])
     setting = PlanSetting(space, scene.world.static, scene.limits, {}, scene.path_planner.find_detour)
     fixed = setting.without_collision(found.motion, hit, FIXING_ATTEMPTS, np.random.default_rng(hit.joint), progress)
-    return fixed and replace(found, motion=fixed)
+    return replace(found, motion=fixed) if fixed else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -203,7 +203,7 @@ class Sitter:
         for side, sign in enumerate(SIDE_SIGNS):
             yaw, swung = sign * TOE_OUT / 2, np.radians(swings + 5 * sign * manner.habit("leading foot") - 90)
             bones = direction(yaw, np.radians(slopes)), direction(yaw, swung)
-            poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(16))
+            poses[:, LEGS[side]] = task.aimed_leg(poses, side, bones, np.radians(16))
         return poses, HANGING_COST + (self.depths[0] - depths) / task.size + 0.001 * (swings + slopes + 10)
 
     def _cheapest(self, poses: Floats, costs: Floats, hangs: bool) -> tuple[Floats | None, float, PlanError | None]:
@@ -319,7 +319,7 @@ class Sitter:
         sole = np.array([sign * 0.03 * size, ankle[1], seated[BALLS[under], 2] - task.footing(under, 0 * Z, 0)[0, 2]])
         poses[:, LEGS[under]] = task.footing(under, sole, sign * np.radians(7), length(seated[HEELS[under]]))
         bones = direction(-sign * inwards, rises), direction(-sign * np.radians(38), np.radians(-52))
-        poses[:, LEGS[top]] = task.aimed_leg(poses, top, *bones, np.radians(18))
+        poses[:, LEGS[top]] = task.aimed_leg(poses, top, bones, np.radians(18))
         frames, shapes = task.frames(poses), task.body.shapes
         # The thighs are not tested against each other elsewhere, since they always touch at the hips.
         knees = [

@@ -76,7 +76,7 @@ class Recliner:
         for side, sign in enumerate(SIDE_SIGNS):
             lag = 3 * sign * np.sign(self.yaw)  # the leg that is nearer the bed leads
             bones = (direction(yaw + 0.05 * sign, np.radians(angle + lag)) for angle in (thighs, shins))
-            pose[LEGS[side]] = self.task.aimed_leg(pose, side, *bones, np.radians(14))
+            pose[LEGS[side]] = self.task.aimed_leg(pose, side, bones, np.radians(14))
         return pose
 
     def _lowered(self, poses: Floats, gap: float, *parts: str) -> Floats:
@@ -133,7 +133,7 @@ class Recliner:
             name, slopes = SIDES[side], np.radians(np.arange(26, -16, -0.5))
             poses = np.tile(pose, (len(slopes), 1, 1))
             bones = (direction(self.yaw + 0.06 * SIDE_SIGNS[side], slopes + bend) for bend in (0.1, -0.1))
-            poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(24))
+            poses[:, LEGS[side]] = task.aimed_leg(poses, side, bones, np.radians(24))
             stretched = self._lowered(poses, LIMB_GAP * task.size, f"shin.{name}", f"foot.{name}", f"toe.{name}")
             frames = task.frames(stretched[None])
             if (
@@ -159,7 +159,7 @@ class Recliner:
             poses = np.tile(pose, (len(slopes), 1, 1))
             thighs, shins = (np.cos(angle) * down + np.sin(angle) * front for angle in np.radians([hip, hip - knee]))
             bones = rotations.unit(thighs + np.outer(slopes, Z)), rotations.unit(shins + np.outer(slopes / 3, Z))
-            poses[:, LEGS[side]] = task.aimed_leg(poses, side, *bones, np.radians(18))
+            poses[:, LEGS[side]] = task.aimed_leg(poses, side, bones, np.radians(18))
             return poses
 
         level, slopes = np.array([0.05]), np.arange(0.4, -0.45, -0.015)
@@ -210,12 +210,12 @@ class Recliner:
         pose = task.leaning(seated, np.radians(-44), np.radians(36), self.yaw)
         pose[PLACE], pose[LEGS] = flat[PLACE], flat[LEGS]
         score.key(end, task.rested(pose[None])[0])
-        for side, keys in enumerate(score.legs):
+        for leg, keys in enumerate(score.legs):
             if self.sitter.seat.is_ground:
-                score.step(side, 0.45 * side, flat[LEGS[side]], task.size)
+                score.step(leg, 0.45 * leg, flat[LEGS[leg]], task.size)
             else:  # the foot comes down flat
-                above = flat[LEGS[side]] + np.outer((STEP_LIFT * task.size, 0, 0, 0), Z)
-                keys += [TimedPose(end - 0.15, above), TimedPose(end + 0.05, flat[LEGS[side]])]
+                above = flat[LEGS[leg]] + np.outer((STEP_LIFT * task.size, 0, 0, 0), Z)
+                keys += [TimedPose(end - 0.15, above), TimedPose(end + 0.05, flat[LEGS[leg]])]
         for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
             props = any_of(on_bed(0.3, -0.1, 0.12), on_seat(0.12))
             if sign * self.yaw < 0:  # this hand is toward the head of the bed, and takes the weight first
@@ -234,15 +234,15 @@ class Recliner:
             score.key(down + 0.3, self.knees_up, with_legs=True)
             middle = self._turned((self.knees_up + lying.pose) / 2, np.pi / 2, roll / 2)
             middle[PLACE, 2], axes = lying.pose[PLACE, 2], rotations.from_vector(middle[TURN])
-            for side, sign in enumerate(SIDE_SIGNS):
+            for leg, sign in enumerate(SIDE_SIGNS):
                 bones = (axes @ rotations.unit(np.array([0.1 * sign, *bone])) for bone in ((-0.72, -0.7), (0.38, -1)))
-                middle[LEGS[side]] = task.aimed_leg(middle, side, *bones, np.radians(18))
+                middle[LEGS[leg]] = task.aimed_leg(middle, leg, bones, np.radians(18))
             score.key(down + 0.3 + ROLLING_TIME / 2, middle, with_legs=True)
             score.key(end := down + 0.3 + ROLLING_TIME, lying.pose, with_legs=True)
         else:
             score.key(end, lying.pose)
-            for side in range(2):
-                score.step(side, down - 0.5 + 0.35 * side, lying.pose[LEGS[side]], task.size, 0.55)
+            for leg in range(2):
+                score.step(leg, down - 0.5 + 0.35 * leg, lying.pose[LEGS[leg]], task.size, 0.55)
         end = max(score.duration, end)
         for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
             score.rest_arm(side, down - 0.35, down - 0.3, HELD_UP)

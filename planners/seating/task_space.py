@@ -5,7 +5,7 @@ place the pelvis and the feet, and the legs follow by IK. The others are the ang
 blended row by row without a planted foot sliding, which is why this package uses them in place of postures.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -174,10 +174,10 @@ class TaskSpace:
             poses[..., JOINTS:, :] += np.multiply.outer(angles, self.couplings[INDEX[name]])
         return poses
 
-    def leaning(self, poses: Floats, leans: ArrayLike, curls: ArrayLike, yaws: ArrayLike = 0.0) -> Floats:
+    def leaning(self, poses: Floats, leans: Floats | float, curls: Floats | float, yaws: float = 0.0) -> Floats:
         """Return poses whose trunk leans forward and curls by some radians, with the head kept nearly level."""
         poses, trunk = poses.copy(), slice(JOINTS + UPPER_BODY, JOINTS + self.skeleton.index["head"] + 1)
-        pitches = np.subtract(leans, np.multiply(CURL_LEAN, curls)) + np.zeros(poses.shape[:-2])
+        pitches = leans - CURL_LEAN * curls + np.zeros(poses.shape[:-2])
         poses[..., TURN, :] = rotations.to_vector(yaw_matrix(yaws) @ rotations.from_vector(pitches[..., None] * X))
         poses[..., trunk, :] = self.relaxed[trunk]
         nods = np.clip(-HEAD_STEADYING * (pitches + curls), *np.multiply(self.scene.limits.head_nod, 0.8))
@@ -192,8 +192,9 @@ class TaskSpace:
         hinges = rotate(flat, rest[0, :, :3].T @ rest[THIGHS[side] + 1, :, 0])
         return np.stack([balls, rotations.to_vector(flat @ foot.splay), lifts, hinges], axis=-2)
 
-    def aimed_leg(self, poses: Floats, side: int, thighs: Floats, shins: Floats, pointing: float) -> Floats:
-        """Return the rows of a leg whose bones have some directions, and whose toes are pointed by some radians."""
+    def aimed_leg(self, poses: Floats, side: int, bones: Iterable[Floats], pointing: float) -> Floats:
+        """Return the rows of a leg whose thigh and shin have two directions, with its toes pointed by some radians."""
+        thighs, shins = bones
         turns, mounts, thigh = rotations.from_vector(poses[..., TURN, :]), self.linkage.mounts, THIGHS[side]
         upper, lower = length(mounts[[thigh + 1, thigh + 2], :, 3])
         ankles = poses[..., PLACE, :] + rotate(turns, mounts[thigh, :, 3]) + upper * thighs + lower * shins
@@ -323,7 +324,7 @@ class TaskSpace:
         depths = np.where(near.is_self, near.required_gap, (margin - self._gives[own]) * self.size) - near.gap
         depths[~near.is_self & (normals[:, 2] > self._bearing_slopes[own])] = -self.size
         count, order = len(frames), np.argsort(depths, kind="stable")
-        worst = Overlaps(np.full(count, -self.size), *np.full((2, count), -1), np.zeros((count, 3)))
+        worst = Overlaps(np.full(count, -self.size), np.full(count, -1), np.full(count, -1), np.zeros((count, 3)))
         for column, values in zip(worst, (depths, own, np.where(near.is_self, -1, near.other), normals), strict=True):
             column[near.pose[order]] = values[order]
         return worst
