@@ -28,6 +28,7 @@ NAMES = (
     "gait_curves",
     "manner_curves",
     "shelves",
+    "seats",
     "book",
     "replanning",
     "batches",

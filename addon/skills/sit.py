@@ -8,9 +8,10 @@ from ...planners.errors import FINAL, PlanError
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.progress import Progress
+from ...planners.seating.chairs import TABLE_GAPS
 from ...planners.seating.furniture import Furniture
 from ...planners.seating.sit import SeatTask
-from ...planners.seating.taking_a_seat import TABLE_GAPS, SitQuery, plan_sit
+from ...planners.seating.taking_a_seat import SitQuery, plan_sit
 from ...shots.option_types import Thing
 from ...shots.skills import Sit
 from .. import jobs

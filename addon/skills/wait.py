@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from ...planners.manipulation.idle import plan_idle
 from ...planners.manipulation.idle_gaze import GazeTarget
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.motion.motion import Motion
+from ...planners.seating.waiting import plan_wait
 from ...shots.option_types import Thing
 from ...shots.skills import Wait
 from .. import jobs
@@ -60,7 +60,7 @@ def _stages(context: RequestContext, lengths: list[int], watched: Watched | None
         if watched:
             with timeline.visiting(context.start, context.armature):
                 gaze = watched(rig, context.start, ahead)
-        return (yield partial(plan_idle, scene, keys, gaze, context.seed + context.start % 2**16, at_leisure=True)), ()
+        return (yield partial(plan_wait, scene, keys, gaze, context.seed + context.start % 2**16)), ()
 
     def then(take: Take) -> jobs.Request[Plan]:
         return _stages(replace(context, start=take.frame_end), later, watched)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
+from ..geometry.rotations import Z
 from ..geometry.tree import TriangleTree
 from .contacts import Contact, holding
 from .inertia import Inertia, inertia_of, load_inertia
@@ -21,6 +22,7 @@ from .sphere_tree import SphereTree, build_sphere_tree, load_spheres
 from .stance import FEET, whole_foot
 
 INSOLE = 0.012  # metres in an adult above the sole at which the probes of a foot start, at least (tuned)
+HIP_CORE = 0.4  # the share of the way from a bone to a sphere of the hips or a thigh, at which its probes start (tuned)
 SHIN_LEAN = np.radians(40)  # by which a walker's shin leans over its standing foot, at most (tuned)
 LOW_BELLY = 0.15  # metres in an adult above the soles, below which a sphere nears the ground as the body bobs (tuned)
 MAX_HAND_LENGTH = 0.3  # metres in an adult; not even a cartoon's hand is longer (tuned)
@@ -175,9 +177,13 @@ class Body:
         """Return for each sphere the point, in its joint's frame, at which its probes start.
 
         That is its centre, except in a thin sole. There the centres lie on the skin, and would dip into the ground
-        with it. So might those of the `low_joints`, whose probes start at the joint itself.
+        with it. So might those of the `low_joints`, whose probes start at the joint itself. The skin of a bent hip
+        shrinks from its spheres, which may then be deep in a seat, so the probes there start nearer to the bones.
         """
         starts = self.shapes.spheres[:, :3].copy()
+        starts[self.shapes.joints == 0] *= HIP_CORE
+        of_thighs = np.isin(self.shapes.joints, THIGHS)
+        starts[of_thighs] *= np.where(starts[of_thighs] * Z > 0, 1, HIP_CORE)
         starts[np.isin(self.shapes.joints, self.low_joints)] = 0
         for foot, side in zip(FEET, SIDES, strict=True):
             for joint in whole_foot(foot):

@@ -161,8 +161,10 @@ def touching_part(skeleton: Skeleton, joint: int) -> list[int]:
 
 
 def fleshy_joints(skeleton: Skeleton) -> list[int]:
-    """Return the joints that may sink into what a body sits or lies on: the trunk, the thighs and the upper arms."""
-    return [joint for part in ("hips", "thigh", "spine", "clavicle", "upper_arm") for joint in skeleton.named(part)]
+    """Return the joints that may sink into a seat or a bed: all from the thighs to the neck and the elbows."""
+    return [
+        joint for part in ("hips", "thigh", "spine", "neck", "clavicle", "upper_arm") for joint in skeleton.named(part)
+    ]
 
 
 def touched_part(skeleton: Skeleton, anchor: Anchor) -> list[int]:

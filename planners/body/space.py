@@ -47,7 +47,7 @@ HOLD_WIDENING = 1.1  # a hold's tolerance is at least this many times its error 
 SEAT_DISTANCE = 0.2  # metres in an adult below the pelvis within which a surface may be a seat (tuned)
 # Metres in an adult from the pelvis, where it is sought. One ray may fall between slats, or ahead of a stool (tuned).
 SEAT_RAYS = np.array([(0, 0, 0), (0.05, 0.035, 0), (-0.05, 0.07, 0)])
-SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat (tuned)
+SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat, unless the thighs are raised as far (tuned)
 # Metres in an adult above the lowest ankle or toe, under which a pelvis is on the floor. The deepest squat has 0.23.
 FLOOR_SITTING_HEIGHT = 0.19
 MAX_EDGE_STEPS = 1e4  # the most checks along one edge
@@ -328,7 +328,8 @@ def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> 
     tops = rotations.transform(frames[0], size * SEAT_RAYS)
     on_seat = queries.first_crossing(tree, tops, tops - SEAT_DISTANCE * size * rotations.Z).found.any()
     on_floor = frames[0, 2, 3] - frames[SOLES, 2, 3].min() < FLOOR_SITTING_HEIGHT * size
-    return bool((on_seat and knee > SEATED_KNEE) or on_floor)
+    has_thighs_up = (frames[list(THIGHS), 2, 2] > -np.cos(SEATED_KNEE)).all()
+    return bool((on_seat and (knee > SEATED_KNEE or has_thighs_up)) or on_floor)
 
 
 def _resting_gaps(body: Body, poses: Floats, tree: TriangleTree) -> Floats:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from ..arrays import Bools, Floats, Ints
 from ..body.arm_ik import put_hand
@@ -15,9 +16,13 @@ from .arm_rests import BALANCING, ArmRest, arm_joints, as_given, carrying
 from .score import ArmSpell, seconds_per_beat
 from .task_space import TaskSpace
 
-MAX_OPTIONS = 7  # rests that are tried for one spell (tuned)
+MAX_OPTIONS = 6  # rests that are tried for one spell (tuned)
+# Metres in an adult of overlap on the way that are as bad as taking the next option, and as leaving a hand in the air.
+OPTION_COST, AIR_COST = 0.0005, 0.016
+RESTING_WEIGHT = 8.0  # on an overlap at rest, which the collision fixer could not remove (tuned)
 BRUSH = 0.003  # metres in an adult by which an arm's spheres may overlap something on its way (tuned)
 MAX_SLIDE = 0.03  # metres in an adult by which a hand may be drawn off its rest, as the body moves (tuned)
+FOLLOWING_TIME = 0.1  # seconds for which a hand goes with its anchor before it arrives, and after it leaves (tuned)
 HASTE_COST = 0.02  # metres in an adult of overlap that are as bad as moving twice as fast as a hurried person (tuned)
 # How far a hand goes outward, ahead and up on its way between two rests, in metres in an adult, and the radians by
 # which its elbow swings out. The first that is clear is taken (tuned).
@@ -53,25 +58,26 @@ class ArmMoves:
     def through(self, spells: list[ArmSpell]) -> tuple[Floats, list[ArmRest]]:
         """Return the frames with the arm placed, and the rest that it has in each spell.
 
-        Each spell gets its first option that is clear, and that can be reached clear from the one before. If there is
-        none, it gets the least blocked, which verification may still accept or have fixed.
+        Each spell gets the first option that is clear, and that can be reached clear from the one before. If there is
+        none it gets the least blocked, which verification may still accept or have fixed.
         """
         frames, rests, before, left_at = self.frames.copy(), [], self.angles, 0
         for number, spell in enumerate(spells):
             first, last, posed = (self._key(time) for time in (spell.start, spell.end, spell.posed_at))
             last = len(self.times) - 1 if number == len(spells) - 1 else last
-            keys, tried = np.arange(left_at, last + 1), list[tuple[float, int]]()
+            keys, least = np.arange(left_at, last + 1), np.inf
             task = self.moved if self.shifts[posed].any() else self.task
-            for rest in islice(self._options(task, spell, self.frames[posed]), MAX_OPTIONS):
-                angles = rest.solved(self.task, self.frames, self.shifts)
-                weights = minimum_jerk((keys - left_at) / max(first - left_at, 1)) if number else np.ones(len(keys))
+            weights = minimum_jerk((keys - left_at) / max(first - left_at, 1)) if number else np.ones(len(keys))
+            for cost, rest in self._options(task, spell, self.frames[posed]):
+                if cost >= least:
+                    break
+                angles = self._angles_of(rest, first, last)
                 blend = before[keys] + weights[:, None, None] * (angles - before)[keys]
-                posed_frames, depth = self._by_best_arc(task, keys, blend, first)
-                slide = self._slide(rest, posed_frames[keys >= first], keys[keys >= first])
-                tried.append((depth + slide + self._haste(posed_frames), len(tried)))
-                if tried[-1] == min(tried):
-                    best = rest, angles, posed_frames
-                if tried[-1][0] <= 0:
+                tried, depth = self._by_best_arc(task, keys, blend, first)
+                own = cost + depth + self._slide(rest, tried[keys >= first], keys[keys >= first]) + self._haste(tried)
+                if own < least:
+                    best, least = (rest, angles, tried), own
+                if own <= cost:
                     break
             rest, before, posed_frames = best
             frames[keys[:, None], self._joints] = posed_frames[:, self._joints]
@@ -90,13 +96,24 @@ class ArmMoves:
     def _key(self, time: float) -> int:
         return int(np.abs(self.times - time).argmin())
 
-    def _options(self, task: TaskSpace, spell: ArmSpell, frames: Floats) -> Iterator[ArmRest]:
-        side = self.sides[0]
-        if spell.options is as_given:
-            return as_given(task, frames, side)
-        if not task.body.is_free(side):
-            return carrying(task, frames, side)
-        return chain(islice(spell.options(task, frames, side), MAX_OPTIONS - 3), BALANCING(task, frames, side))
+    def _angles_of(self, rest: ArmRest, first: int, last: int) -> Floats:
+        """Return a rest's angles on all keys, which soon stop following their anchor before one key and after another.
+
+        Far from its own time the anchor may be out of reach, and the IK would lead the arm through the body.
+        """
+        keys, span = np.arange(len(self.times)), FOLLOWING_TIME / self.task.scene.interval
+        beyond, near = keys - keys.clip(first, last), keys[(keys > first - span - 2) & (keys < last + span + 2)]
+        angles = rest.solved(self.task, self.frames[near], self.shifts[near])
+        return np.asarray(make_interp_spline(near, angles, k=1)(keys - beyond + span * beyond / np.hypot(span, beyond)))
+
+    def _options(self, task: TaskSpace, spell: ArmSpell, frames: Floats) -> Iterator[tuple[float, ArmRest]]:
+        """Yield the rests for a spell, each with the metres of overlap that would be as bad as having to take it."""
+        side, is_free = self.sides[0], task.body.is_free(self.sides[0])
+        options = spell.options if is_free or spell.options is as_given else carrying
+        for number, rest in enumerate(islice(options(task, frames, side), MAX_OPTIONS)):
+            yield number * OPTION_COST * task.size, rest
+        for number, rest in enumerate(BALANCING(task, frames, side) if is_free and options is not as_given else ()):
+            yield (AIR_COST + number * OPTION_COST) * task.size, rest
 
     def _slide(self, rest: ArmRest, frames: Floats, keys: Ints) -> float:
         """Return the metres by which a hand strays too far from its rest, because it cannot reach that throughout."""
@@ -123,7 +140,7 @@ class ArmMoves:
         held[..., 3] -= (self.shifts[keys[keys >= arrival]] - self.shifts[arrival])[:, None]  # as the chair sees it
         resting = task.overlaps(held, mask).depths.max()
         if not len(moving):
-            return frames, max(float(resting) - brush, 0.0)
+            return frames, RESTING_WEIGHT * max(float(resting) - brush, 0.0)
         wrist = frames[:, task.skeleton.index[f"hand.{self.sides[0]}"], :, 3]
         way = min(float(length(wrist[moving[-1] + 1] - wrist[0])) / (0.15 * task.size), 1.0)
         bump = np.sin(np.pi * (keys[moving] - keys[0]) / (arrival - keys[0])) ** 2
@@ -133,7 +150,7 @@ class ArmMoves:
             if depths.min() <= brush or resting > brush:
                 break
         frames[moving] = tried.reshape(len(arcs), len(moving), *frames.shape[1:])[depths.argmin()]
-        return frames, float(max(depths.min(), resting)) - brush
+        return frames, float(max(depths.min() - brush, RESTING_WEIGHT * (resting - brush)))
 
     def _arced(self, frames: Floats, bump: Floats, arcs: Floats) -> Floats:
         """Return some frames once for each arc, with the hands led along it by the shares in `bump`."""

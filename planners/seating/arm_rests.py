@@ -292,7 +292,7 @@ def in_the_air(*wrists: tuple[float, float, float]) -> ArmOptions:
     return options
 
 
-BALANCING = in_the_air((0.04, 0.42, 0.78), (0.12, 0.55, 0.5), (0.3, 0.3, 0.75), (-0.05, 0.5, 0.2), (0.6, 0.5, 0.2))
+BALANCING = in_the_air((0.06, 0.5, 0.64), (0.12, 0.55, 0.45), (0.3, 0.3, 0.75), (-0.05, 0.5, 0.2), (0.6, 0.5, 0.2))
 
 
 def hanging(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:
@@ -332,6 +332,11 @@ def as_given(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:
         yield ArmRest.as_posed(task, given, task.given[JOINTS:], [side], anchor)
     else:
         yield ArmRest(task.given[JOINTS:], {})
+
+
+def in_place(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:
+    """Yield the arm with its hand staying where the scene's pose has it in the world."""
+    yield ArmRest.as_posed(task, task.scene.frames, task.given[JOINTS:], [side], WORLD)
 
 
 def sides_together(task: TaskSpace) -> list[tuple[str, ...]]:

@@ -23,6 +23,8 @@ from .score import Glance, Score, TimedPose
 from .seated_postures import SeatedPose
 from .task_space import BALLS, LEGS, PLACE, TaskSpace
 
+TABLE_GAPS = 0.5, 0.66, 0.92  # between a table and a chair that is drawn out, which are tried in turn (tuned)
+LEAST_DRAW = 0.06  # by less than which a chair is not moved (tuned)
 LARGEST_CHAIR = 0.95  # across; anything wider is not moved by one hand (tuned)
 ON_THE_FLOOR = 0.03  # within which a chair's lowest point is to the floor, if it is the whole chair (tuned)
 OVER_THE_RUG = 0.012  # above the floor, below which nothing stops a sliding chair (tuned)

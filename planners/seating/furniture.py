@@ -60,7 +60,7 @@ def seats_on(furniture: Furniture, world: World, measures: BodyMeasures, stance:
         seats = find_seats(surface, scenery.tree, stance, highest, size)
     if fitting := [seat for seat in seats if seat.height <= highest]:
         return fitting
-    if surface is not None and (spot := _floor_spot(surface, scenery.tree, near, stance, size)) is not None:
+    if surface is not None and (spot := _floor_spot(surface, near, stance, size)) is not None:
         return [on_ground(spot, float(own), size) for own in yaw + FLOOR_DIRECTIONS]
     what = furniture.in_words
     if lowest := min((seat for seat in seats if np.isfinite(seat.height)), key=lambda seat: seat.height, default=None):
@@ -89,19 +89,16 @@ def _at_spot(furniture: Furniture, scenery: TriangleTree, highest: float, yaw: f
     return seats or [on_ground(spot, own, size) for own in yaws]
 
 
-def _floor_spot(
-    surface: TriangleTree, scenery: TriangleTree, near: Floats, stance: Floats, size: float
-) -> Floats | None:
+def _floor_spot(surface: TriangleTree, near: Floats, stance: Floats, size: float) -> Floats | None:
     """Return where to sit on a thing that is a floor or a rug, or None if it is neither."""
     box = surface.boxes[0].reshape(2, 3)
     inset = np.minimum(np.ptp(box, axis=0) / 2, 0.6 * size) * (1, 1, 0)
     spot = np.append(stance[:2].clip(box[0, :2] + inset[:2], box[1, :2] - inset[:2]), near[2])
     hit = ground_hits(surface, spot + 0.3 * size * Z, spot - 0.3 * size * Z, size)
-    is_wide = np.ptp(box, axis=0)[:2].min() > FLOOR_WIDTH * size
-    is_low = (
-        abs(hit.point[0, 2] - stance[2]) < 2 * LOWEST * size and np.ptp(box, axis=0)[:2].min() > FLOOR_WIDTH * size / 4
-    )
-    return hit.point[0] if hit.found[0] and (is_low or (is_wide and np.ptp(box[:, 2]) < size / 2)) else None
+    width, top = np.ptp(box, axis=0)[:2].min() / size, (box[1, 2] - hit.point[0, 2]) / size
+    is_underfoot = abs(hit.point[0, 2] - stance[2]) < 2 * LOWEST * size
+    is_rug, is_floor = is_underfoot and width > FLOOR_WIDTH / 4 and top < 2 * LOWEST, width > FLOOR_WIDTH
+    return hit.point[0] if hit.found[0] and (is_rug or (is_floor and (top < 0.5 or width > 2 * FLOOR_WIDTH))) else None
 
 
 def table_distance(seat: Seat, scenery: Scenery, size: float) -> float:

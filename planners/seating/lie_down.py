@@ -1,6 +1,7 @@
-"""Plan to lie down by way of sitting on the edge, and to sit up again. Lengths are in metres in an adult."""
+"""Plan to lie down by way of sitting on the edge. Lengths are in metres in an adult."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,35 +11,33 @@ from scipy.ndimage import grey_closing
 
 from ..arrays import Floats, runs
 from ..body.roles import SIDES
-from ..errors import PlanError
+from ..errors import MustStandUp, PlanError
 from ..geometry import queries, rotations
-from ..geometry.floors import ground_hits
 from ..geometry.rotations import X, Y, Z, length
 from ..geometry.tree import TriangleTree
-from ..geometry.yaws import wrapped, yaw_of
 from ..locomotion.walk_query import WalkQuery
 from ..manipulation.planning_scene import PlanningScene
 from ..progress import Progress
 from .arm_rests import as_given
 from .furniture import Furniture, free_seats
-from .lowering import LOW_SEAT
 from .performing import SeatAction, SeatMotion, performed
 from .postures import Sitter
 from .reclining import ROLLS, Recliner
-from .seated_postures import SeatedPose, ready_pose
-from .seats import LOWEST, Seat, on_ground, seat_at
+from .seated_postures import SeatedPose
+from .seats import Seat, seat_at
 from .sit import SeatSearch, SeatTask, sitting_down
-from .task_space import PLACE, TaskSpace
+from .sit_up import lies_on, turning_over
 
 LYING_IN = 0.42  # from the edge to the hips, on a bed that is wide enough (tuned)
-LYING_HALF_WIDTH = 0.26  # from the hips to a back rest, which leaves room for an arm (tuned)
+ARM_ROOM = 0.1  # between a shoulder and a back rest (tuned)
 NARROWEST = 0.36  # that can be lain on (tuned)
 BED_RANGE = 2.4  # each way along an edge, within which the ends of a bed are sought
 PILLOW_RISE, BED_DROP = 0.17, 0.1  # by which a surface may rise and fall, and still be the bed (tuned)
 END_RANGE = 0.35  # to both sides of an end, within which a pillow or a headboard is sought (tuned)
 HEAD_ROOM = 0.07  # between the crown and the end of the bed (tuned)
+FURTHEST_SHUFFLE = 0.75  # along the edge, from where someone who sits there lies down without getting up (tuned)
+AS_GOOD = 0.5  # the cost by which the berth may then be worse than the best (tuned)
 FOLDED_LEGS = 0.82  # the share of the legs' length that a bed must have below the hips, with the knees up (tuned)
-LYING_TILT = 0.45  # the greatest Z of the unit vector from the hips to the head of someone who lies
 
 
 class Berth(NamedTuple):
@@ -55,12 +54,16 @@ def plan_lie_down(
 ) -> SeatTask:
     """Plan to lie on some furniture or on the ground, or raise a `PlanError` that names the cause."""
     search = SeatSearch.of(scene, furniture, walk_query, progress)
+    if lies_on(search.scene, furniture):
+        return SeatTask(turning_over(search.scene, posture, walk_query.keys, progress))
     seats = search.seats()
     berths = sorted(_berths(search, seats), key=lambda berth: berth.cost)
-    if seat := search.present_place([berth.seat for berth in berths]):
-        berth = min(berths, key=lambda berth: float(length(berth.seat.edge - seat.edge)))
-        sitter = search.sitter(berth.seat, search.scene)
-        return SeatTask(SeatAction((_reclined(sitter, berth, posture, walk_query.keys, progress),)))
+    for berth in (berth for berth in berths if berth.cost < berths[0].cost + AS_GOOD * search.size):
+        with suppress(MustStandUp):
+            if seat := search.present_place([berth.seat], FURTHEST_SHUFFLE):
+                sitter = search.sitter(seat, search.scene)
+                return SeatTask(SeatAction((_reclined(sitter, berth, posture, walk_query.keys, progress),)))
+    search.present_place([])
     of_seat = {berth.seat: berth for berth in berths}
     seats = free_seats(list(of_seat), furniture, search.scene.world, search.arrival(seats[0]), search.size)
 
@@ -74,13 +77,13 @@ def plan_lie_down(
 
 
 def _recliner(sitter: Sitter, berth: Berth) -> Recliner:
-    return Recliner(sitter, np.array([0.0, berth.inward]), berth.yaw)
+    return Recliner(sitter, sitter.task.local(berth.seat.edge)[:2] + np.array([0.0, berth.inward]), berth.yaw)
 
 
 def _lying_down(search: SeatSearch, berth: Berth, posture: str, arrived: PlanningScene, keys: int | None) -> SeatAction:
     sitter = search.sitter(berth.seat, arrived)
     action = sitting_down(sitter, None, np.inf, None, search.progress)
-    keys = keys and max(keys - len(action.frames) + 1, 1)
+    keys = action.keys_left(keys)
     return action.then(_reclined(replace(sitter, task=action.afterwards), berth, posture, keys, search.progress))
 
 
@@ -101,7 +104,7 @@ def _berths(search: SeatSearch, seats: list[Seat]) -> list[Berth]:
         if seat.is_ground:
             berths.append(Berth(seat, float(length(seat.middle(size) - seat.edge)), 0.0, walking))
             continue
-        room = seat.depth - LYING_HALF_WIDTH * size if seat.has_back else seat.depth / 2
+        room = seat.depth - measures.volume.half_width - ARM_ROOM * size if seat.has_back else seat.depth / 2
         inward = max(min(LYING_IN * size, room), NARROWEST * size / 2)
         ends, rises = _ends(tree, seat, inward, size)
         longest = max(longest, float(np.ptp(ends)) * (seat.depth > NARROWEST * size))
@@ -135,47 +138,3 @@ def _ends(tree: TriangleTree, seat: Seat, inward: float, size: float) -> tuple[F
     walls = queries.first_crossing(tree, tops[middle, 1], tops[middle, 1] + np.outer(1.3 * ends, seat.frame[:, 0]))
     heights = [rises[np.abs(steps - end) < END_RANGE * size].max() for end in ends]
     return ends, np.maximum(heights, 0) + 0.05 * size * walls.found
-
-
-def is_lying(scene: PlanningScene) -> bool:
-    """Tell whether a pose that is not on its feet lies, and does not sit."""
-    line = scene.frames[scene.body.skeleton.index["head"], :, 3] - scene.frames[0, :, 3]
-    return bool(rotations.unit(line)[2] < LYING_TILT and scene.frames[0, 2, 2] < 0.6)
-
-
-def ways_to_sit_up(scene: PlanningScene, progress: Progress) -> Iterator[SeatAction]:
-    """Yield the ways from a lying pose to sitting on an edge, the nearer first, or on the ground. Refuse if none."""
-    size, pelvis = scene.body.skeleton.size, scene.frames[0]
-    scenery = scene.world.around(pelvis[:, 3], 4 * size).at(0)
-    hit = ground_hits(scenery.tree, pelvis[:, 3], pelvis[:, 3] - 0.4 * size * Z, 2 * size)
-    if not hit.found[0]:
-        raise PlanError("start_blocked", "The character lies in the air. Put it on a bed or the floor.", pelvis[:, 3])
-    spot, name = hit.point[0], f"'{scenery.name_of(hit.triangle[0])}'"
-    yaw = float(yaw_of(pelvis[:, 3] - scene.frames[scene.body.skeleton.index["head"], :, 3]))
-    found = [seat_at(scenery.tree, scenery.tree, spot, yaw + turn, size) for turn in (np.pi / 2, -np.pi / 2)]
-    seats = sorted(
-        (s for s in found if s and s.height > LOWEST * size), key=lambda seat: float(length(seat.edge - spot))
-    )
-    refusals = []
-    for seat in seats or [on_ground(spot, yaw, size)]:
-        sitter = Sitter(TaskSpace.at(scene, seat.frame, seat.height < LOW_SEAT * size), seat, name)
-        try:
-            action = _sitting_up(sitter, float(wrapped(yaw - seat.yaw)), progress)
-        except PlanError as refusal:
-            refusals.append(refusal)
-        else:
-            yield action
-    if len(refusals) == max(len(seats), 1):
-        raise refusals[0]
-
-
-def _sitting_up(sitter: Sitter, yaw: float, progress: Progress) -> SeatAction:
-    task = sitter.task
-    if (standing := next(iter(sitter.stances()), None)) is None:
-        raise sitter.no_legroom()
-    seated = ready_pose(sitter, standing)
-    lying, left = SeatedPose(task.given, dict.fromkeys(SIDES, as_given)), task.scene.frames[0, 2, 0]
-    roll = -np.sign(left) * np.pi / 2 * (abs(left) > 0.5)
-    hips = task.given[PLACE, :2] + 0.06 * task.size * np.sign(roll) * np.array([np.cos(yaw), np.sin(yaw)])
-    scores = (replace(score.reversed(), events={}) for score in Recliner(sitter, hips, yaw).scores(seated, lying, roll))
-    return SeatAction((performed(task, scores, f"sitting up on {sitter.name}", progress),))

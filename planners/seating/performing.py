@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
@@ -26,15 +27,17 @@ from ..progress import Progress
 from .arm_moves import ArmMoves
 from .arm_rests import arm_joints, sides_together
 from .score import Score, seconds_per_beat, through
-from .task_space import BALLS, JOINTS, PLACE, TOE_TURNS, TaskSpace
+from .task_space import BALLS, JOINTS, PLACE, TOE_TURNS, TURN, TaskSpace
 
 LIFTING_PASSES = 3  # times that a motion is raised out of its seat (tuned)
 LIFTING_TIME = 0.1  # seconds over which that is smoothed (tuned)
 PASSING_SINK = 0.003  # metres in an adult by which a body in motion may sink further than at rest (tuned)
 FOOT_CLEARANCE = 0.01  # metres in an adult that a leg in the air keeps above a bed (tuned)
 TOUCHING = 0.012  # metres in an adult from the flesh, within which an obstacle is a part of the seat (tuned)
+LEG_CLEARANCE = 0.004  # metres in an adult that it keeps from anything else (tuned)
+LEG_LEVER = 1.4  # by how much further a foot goes than the part of its leg that must give way (tuned)
 HOLD_EASING = 6  # keys over which a hand's last millimetres onto a chair are made up (tuned)
-MAX_FIXES = 3  # collisions of an arm that are given to the collision fixer (tuned)
+MAX_FIXES = 5  # collisions of an arm that are given to the collision fixer (tuned)
 FIXING_ATTEMPTS = 2  # of the fixer's attempts, those that move the arm alone
 TEMPO_RANGE = 0.55, 2.5  # the least and the greatest factor on a score's time, to arrive on a given key (tuned)
 
@@ -151,6 +154,10 @@ class SeatAction:
         task = last.task.going_on_from(last.motion.frames[-1], len(last.motion.frames) - 1)
         return task.with_moved(last.chair.names, last.chair.shifts[-1]) if last.chair else task
 
+    def keys_left(self, keys: int | None) -> int | None:
+        """Return how many of some keys, if any are set, remain for a further part."""
+        return keys and max(keys - len(self.frames) + 1, 1)
+
     def then(self, part: SeatMotion) -> "SeatAction":
         return SeatAction((*self.parts, part))
 
@@ -235,7 +242,9 @@ class _Performer:
         task, score = self.task, self.score
         poses = score.poses(task, self.times)
         stands = self._standing(poses)
-        poses = poses if self.chair else self._lifted(poses, stands)
+        is_still = not np.ptp(poses[:, [PLACE, TURN]], axis=0).round(9).any()
+        poses = poses if self.chair or is_still else self._lifted(poses, stands)
+        poses = poses if self.chair else self._with_legs_clear(poses, stands)
         frames, holds, move = task.frames(poses), list[Contact](), None
         moved = task.with_moved(self.chair, self._shifts[-1]) if self.chair else task
         for sides in sides_together(task):
@@ -282,12 +291,12 @@ class _Performer:
         """Return poses raised wherever the body would sink into its seat, or a leg in the air would drag over it."""
         task, poses = self.task, poses.copy()
         first, last = map(self._key, self.score.borne)
-        keys, back = np.arange(first, last + 1), task.probes_of("spine")
-        is_reclined = bool((rotations.from_vector(poses[:, 1])[:, 2, 2] < 0.5).any())
+        keys = np.arange(first, last + 1)
+        is_reclined = bool((rotations.from_vector(poses[:, TURN])[:, 2, 2] < 0.5).any())
         for _ in range(LIFTING_PASSES):
             frames = task.frames(poses[keys])
             sinks = np.maximum(*task.seat_sinks(frames))
-            sinks = np.maximum(sinks, task.sinks(frames, back) - task.sink) if is_reclined else sinks
+            sinks = np.maximum(sinks, task.back_sinks(frames)) if is_reclined else sinks
             rises = [self._smoothed(keys, sinks - PASSING_SINK * task.size, np.zeros(len(poses), bool))]
             for number, side in enumerate(SIDES if is_reclined else ()):
                 sinks = task.sinks(frames, task.probes_of(f"shin.{side}", f"foot.{side}", f"toe.{side}"))
@@ -295,6 +304,21 @@ class _Performer:
             if np.max(rises) < PASSING_SINK * task.size / 2:
                 break
             poses[:, [PLACE, *BALLS][: len(rises)], 2] += np.transpose(rises)
+        return poses
+
+    def _with_legs_clear(self, poses: Floats, stands: Bools) -> Floats:
+        """Return poses in which a foot in the air gives way wherever its leg would brush the other or the scenery."""
+        task, poses, keys = self.task, poses.copy(), np.flatnonzero(~stands.all(axis=1))
+        for _ in range(LIFTING_PASSES if len(keys) else 0):
+            frames, shifts = task.frames(poses[keys]), np.zeros((len(poses), 2, 3))
+            for side in range(2):
+                overlaps = task.leg_overlaps(frames, side, LEG_CLEARANCE)
+                needs = overlaps.normals * overlaps.depths.clip(min=0)[:, None]
+                for axis, sign in product(range(3), (1, -1)) if needs.any() else ():
+                    shifts[:, side, axis] += sign * self._smoothed(keys, sign * needs[:, axis], stands[:, side])
+            if np.abs(shifts).max() < PASSING_SINK * task.size / 2:
+                break
+            poses[:, BALLS] += LEG_LEVER * shifts
         return poses
 
     def _smoothed(self, keys: Floats, needs: Floats, is_fixed: Bools) -> Floats:

@@ -30,7 +30,7 @@ TOE_OUT = np.radians(9)
 STANDING_KNEE = np.radians(11)
 STANCE_MARGIN = 0.012  # that a standing body keeps from the seat
 OVER_THE_FEET = 0.035  # by which the pelvis stands ahead of the ankles
-USUAL_REACH = 0.31  # from the hips to the ankles on landing; people have 0.21 to 0.42
+USUAL_REACH = 0.35  # from the hips to the ankles on landing; people have 0.21 to 0.42
 HIP_HEIGHT = 0.11  # of the hip joints above a seat, as a first guess
 CALF = 0.085  # of the thigh's length, which must be ahead of the edge
 UPRIGHT = np.radians((2, 16))  # the lean and the curl of someone who sits up
@@ -48,7 +48,7 @@ STRAY_COST = 0.35  # for each metre that a foot is from where the posture would 
 RAIL_COST = 0.05
 HANGING_COST = 0.3  # of feet that hang; an adult would rather perch on the edge
 LOWEST_RAIL = 0.12
-BACK_LEANS = np.radians(np.arange(2, -33, -2))  # that are tried against a back rest
+BACK_LEANS = np.radians(np.arange(2, -29, -2))  # that are tried against a back rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +91,13 @@ class Sitter:
         if not len(legs):
             return poses
         poses[:, LEGS] = legs
-        ankles, shin = task.ankles(poses), task.measures.leg - task.thigh
+        ankles, (fixed, swing, _) = (
+            task.ankles(poses),
+            hinge_terms(task.scene.frames[[whole_leg(foot) for foot in FEET]]),
+        )
         poses[:, PLACE] = ankles.mean(axis=1) - OVER_THE_FEET * task.size * Y
         offsets = poses[:, PLACE, None] + task.linkage.mounts[list(THIGHS), :, 3] - ankles
-        span = task.thigh**2 + shin**2 + 2 * task.thigh * shin * np.cos(STANDING_KNEE)
+        span = fixed + swing * np.cos(STANDING_KNEE)
         poses[:, PLACE, 2] += (np.sqrt((span - length(offsets[..., :2]) ** 2).clip(min=0)) - offsets[..., 2]).min(
             axis=1
         )
@@ -124,12 +127,28 @@ class Sitter:
         poses[:, PLACE, 0] = task.ankles(standing)[:, 0].mean().clip(-0.02 * size, 0.02 * size)
         poses[:, HEELS] += np.multiply.outer(heels, [foot.splay.T @ X for foot in task.measures.feet])
         reaches = (depths - task.ankles(standing)[:, 1].mean()) / size
-        costs = (0.5 + 0.3 * rising) * (reaches - USUAL_REACH).clip(min=0) + 0.4 * (depths.max() - depths) / size
-        return self._cheapest(poses, costs + HEEL_COST * heels + 4 * (0.17 - reaches).clip(min=0), False)[0]
+        costs = (0.75 + 0.2 * rising) * (reaches - USUAL_REACH).clip(min=0) + 0.4 * (depths.max() - depths) / size
+        return self._cheapest(
+            poses, costs + HEEL_COST * heels + 4 * (0.17 - reaches).clip(min=0), False, STANDING_KNEE
+        )[0]
 
     @property
     def _heels(self) -> Floats:
         return HEEL_LIFTS[self.task.highest_heel >= HEEL_LIFTS]
+
+    def stepped_back(self, standing: Floats) -> Floats:
+        """Return a standing pose with its front foot set back to the seat, or the same pose if it is near already."""
+        task, stances = self.task, self.stances()
+        ankles = task.ankles(standing)
+        side = int(ankles[:, 1].argmin())
+        if self.seat.is_ground or not len(stances):
+            return standing
+        pose, nearest = standing.copy(), stances[min(1, len(stances) - 1)]
+        pose[LEGS[side]] = nearest[LEGS[side]]
+        way = task.ankles(pose)[side] - ankles[side]
+        is_worth_it = way[1] > 2 * SHORTEST_STEP * task.size and abs(way[2]) < 0.01 * task.size
+        is_clear = len(self.standing_on(pose[None, LEGS])) and abs(np.ptp(task.ankles(pose)[:, 0])) > self.half_stance
+        return pose if is_worth_it and is_clear else standing
 
     def seated(self, standing: Floats, wishes: Floats | None) -> Floats:
         """Return the upright seated pose, with the feet left as they stand or else set elsewhere, or refuse.
@@ -187,26 +206,36 @@ class Sitter:
             if np.isnan(points[:, 2]).all():
                 return np.empty((0, *standing.shape)), np.empty(0)
             found.append(points[np.nanargmax(points[:, 2] - 0.05 * points[:, 1])])
-        depths, shares = np.array(list(product(self.depths[:5], (0.55, 0.3, 0.05)))).T
+        depths, shares, pitches = np.array(list(product(self.depths[:5:2], (0.6, 0.3, 0.0), (0.15, 0.5)))).T
         poses = self._placed(standing, depths, UPRIGHT)
         for side, (point, foot) in enumerate(zip(found, task.measures.feet, strict=True)):
-            poses[:, LEGS[side]] = task.footing(side, point + np.outer(shares * foot.tip, Y), 0.0)
+            poses[:, LEGS[side]] = task.footing(
+                side,
+                point + shares[:, None] * foot.tip * -direction(0.0, -pitches),
+                0.0,
+                up=direction(0.0, np.pi / 2 - pitches),
+            )
             soles = task.probes_of(f"foot.{'LR'[side]}", f"toe.{'LR'[side]}")
             poses[:, BALLS[side], 2] += task.sinks(task.frames(poses), soles).clip(min=-0.03 * size) + 0.002 * size
-        return poses, RAIL_COST + (self.depths[0] - depths) / size + 0.02 * (0.55 - shares)
+        return poses, RAIL_COST + (self.depths[0] - depths) / size + 0.02 * (0.6 - shares + pitches)
 
     def _hanging(self, standing: Floats) -> tuple[Floats, Floats]:
         """Return the candidates whose lower legs hang over the edge, and their costs."""
         task, manner = self.task, self.task.scene.manner
-        depths, slopes, swings = np.array(list(product(self.depths[:5:2], (-14, -6, 2), (4, 20, 40, 65)))).T
+        depths, slopes, swings = np.array(list(product(self.depths[:5:2], (-14, -6, 2), (4, 20, 40, 62, 82)))).T
         poses = self._placed(standing, depths, UPRIGHT)
         for side, sign in enumerate(SIDE_SIGNS):
-            yaw, swung = sign * TOE_OUT / 2, np.radians(swings + 5 * sign * manner.habit("leading foot") - 90)
+            yaw, swung = (
+                sign * TOE_OUT / 2,
+                np.radians(np.minimum(swings + 5 * sign * manner.habit("leading foot") - 90, slopes - 6)),
+            )
             bones = direction(yaw, np.radians(slopes)), direction(yaw, swung)
             poses[:, LEGS[side]] = task.aimed_leg(poses, side, bones, np.radians(16))
         return poses, HANGING_COST + (self.depths[0] - depths) / task.size + 0.001 * (swings + slopes + 10)
 
-    def _cheapest(self, poses: Floats, costs: Floats, hangs: bool) -> tuple[Floats | None, float, PlanError | None]:
+    def _cheapest(
+        self, poses: Floats, costs: Floats, hangs: bool, least_knee: float = KNEES[0]
+    ) -> tuple[Floats | None, float, PlanError | None]:
         """Return the cheapest candidate that fits once it rests on the seat, its cost, and what is in the way if none.
 
         The candidates are tried a few at a time, since the cheapest mostly fits.
@@ -222,9 +251,9 @@ class Sitter:
             knees = np.column_stack([hinge_terms(frames[:, whole_leg(foot)])[2] for foot in FEET])
             ankles = rotations.angle_between(-frames[..., 2][:, np.subtract(FEET, 1)], frames[..., 2][:, FEET])
             is_bent = (frames[..., 1][:, FEET] * frames[..., 2][:, np.subtract(FEET, 1)]).sum(axis=2) > 0
-            fits = (np.abs(np.maximum(buttocks, thighs)) < 0.004 * size) & (buttocks > -0.06 * size)
+            fits = np.abs(np.maximum(buttocks, thighs)) < 0.004 * size
             fits &= (task.foot_misses(rested, frames) < 1e-6 * size).all(axis=1) & (knees < KNEES[1]).all(axis=1)
-            fits &= (knees > KNEES[0] * (not hangs)).all(axis=1) & (ankles * is_bent < MAX_ANKLE).all(axis=1)
+            fits &= (knees > least_knee * (not hangs)).all(axis=1) & (ankles * is_bent < MAX_ANKLE).all(axis=1)
             if hangs:
                 fits &= task.sinks(frames, task.probes_of("foot", "toe")) < -0.003 * size
             overlaps = task.overlaps(frames)
@@ -313,11 +342,11 @@ class Sitter:
         under, sign = 1 - top, SIDE_SIGNS[top]
         if not self.stands(seated).all():
             return None
-        rises, inwards = np.radians(np.array(list(product(np.arange(6, 44, 3), (17, 23)))).T)
+        rises, inwards = np.radians(np.array(list(product(np.arange(6, 52, 3), (20, 27, 33)))).T)
         poses = np.tile(seated, (len(rises), 1, 1))
         ankle = task.ankles(seated)[under]
-        sole = np.array([sign * 0.03 * size, ankle[1], seated[BALLS[under], 2] - task.footing(under, 0 * Z, 0)[0, 2]])
-        poses[:, LEGS[under]] = task.footing(under, sole, sign * np.radians(7), length(seated[HEELS[under]]))
+        sole = np.array([-sign * 0.035 * size, ankle[1], seated[BALLS[under], 2] - task.footing(under, 0 * Z, 0)[0, 2]])
+        poses[:, LEGS[under]] = task.footing(under, sole, sign * np.radians(5), length(seated[HEELS[under]]))
         bones = direction(-sign * inwards, rises), direction(-sign * np.radians(38), np.radians(-52))
         poses[:, LEGS[top]] = task.aimed_leg(poses, top, bones, np.radians(18))
         frames, shapes = task.frames(poses), task.body.shapes
@@ -330,6 +359,6 @@ class Sitter:
         gaps = np.array(
             [(cdist(*(task.body.sphere_centres(one)[own] for own in knees)) - radii).min() for one in frames]
         )
-        fits = (gaps > -0.012 * size) & (task.overlaps(frames, margin=0.004).depths <= 0)
+        fits = (gaps > -0.02 * size) & (task.leg_overlaps(frames, top, 0.006).depths <= 0)
         fits &= (task.foot_misses(poses, frames).max(axis=1) < 1e-6) & (np.maximum(*task.seat_sinks(frames)) < 0.006)
         return poses[fits.argmax()] if fits.any() else None

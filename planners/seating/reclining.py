@@ -34,7 +34,11 @@ SWING = (
     (1.3, 0.62, -22, 0.55, 46, -14),
     (1.95, 1.0, -38, 1.0, 46, -40),
 )
-SWING_END, BACK_DOWN, STRETCHED = 2.3, 3.3, 3.9  # seconds in an adult at which the feet, the back and the legs are down
+SWING_END, BACK_DOWN = 2.3, 3.3  # seconds in an adult at which the feet and the back are down
+STRETCHING_TIME = 1.1  # seconds in an adult in which the legs stretch out
+ROLLING_LEGS = (-0.72, -0.7), (0.38, -1)  # how far back and up a thigh and a shin point, half way through a roll
+CURLS = 1.0, 0.55, 0.25  # the shares by which the knees are drawn up on a side, tried until there is room
+ROLLING_SHIFT = 0.06  # by which the hips go backward as they roll, so that the knees stay on the bed
 ROLLING_TIME = 1.5  # seconds in an adult from the back onto a side
 SLIDING_SPEED = 0.3  # m/s in an adult of hips that move across a bed
 # The arms of someone who lies on the back, and then of someone who lies on a side.
@@ -44,8 +48,13 @@ ON_THE_CHEST = draped((0.55, 0, -1), (-1, 0.3, -0.05))
 HELD_UP = any_of(
     *(draped((out, ahead, -1), (-0.1, 0.55, -1), drops=False) for out, ahead in ((0.42, 0.25), (0.3, 0.5), (0.02, 0.8)))
 )
-UNDER_THE_FACE = draped((0, 1, -0.75), (0, 0.35, 1))
-REACHING_OUT = draped((-0.2, 1, -0.5), (-0.35, 0.8, 0.7), drops=False)
+UNDER_THE_FACE = any_of(*(draped((0, 1, up), (0, ahead, 1)) for up, ahead in ((-0.75, 0.35), (-0.2, 0.6), (-1.3, 1.5))))
+REACHING_OUT = any_of(
+    *(
+        draped((out, 1, up), (-0.3, ahead, 0.7), drops=False)
+        for out, up, ahead in ((-0.1, -0.5, 0.8), (0.05, 0, 0.6), (-0.25, -0.9, 0.15))
+    )
+)
 IN_FRONT = any_of(draped((0, 0.7, -1), (-0.75, 0.8, 0.1)), draped((0.1, 0.15, -1), (-0.1, 0.5, -1)))
 # The swing's lean and the curl of the back are tried in these shares, since a sofa's back leaves less room.
 SWING_SHARES = 1.0, 0.45, 0.1
@@ -84,7 +93,11 @@ class Recliner:
         task = self.task
         frames = task.frames(poses)
         is_low = task.sinks(frames, task.probes_of(*parts)) > -gap
-        return np.asarray(poses[last_free(is_low | (gap > 0) & self._are_blocked(frames, *parts))])
+        return np.asarray(poses[last_free(is_low | self._are_blocked(frames, *parts))])
+
+    def _on_its_back_or_shoulder(self, poses: Floats) -> Floats:
+        """Return the last of some poses before the one in which the trunk sinks too far."""
+        return np.asarray(poses[last_free(self.task.back_sinks(self.task.frames(poses)) > 0)])
 
     def _are_blocked(self, frames: Floats, *parts: str) -> Bools:
         """Tell for some poses whether the spheres of some parts are well inside the scenery, as in an arm rest."""
@@ -114,11 +127,8 @@ class Recliner:
         pose[PLACE] = *self.hips, HIP_HEIGHTS[0] * task.size
         pose[LEGS] = [self._flat_foot(pose, side, 0.55) for side in range(2)]
         pose = task.rested(task.bent(pose[None], spine_lean=np.radians(50)))[0]
-        pose = self._lowered(
-            task.bent(np.tile(pose, (25, 1, 1)), spine_lean=-np.radians(np.arange(25) * 3)),
-            -task.sink,
-            "spine",
-            "clavicle",
+        pose = self._on_its_back_or_shoulder(
+            task.bent(np.tile(pose, (25, 1, 1)), spine_lean=-np.radians(np.arange(25) * 3))
         )
         nods = np.radians(np.arange(44, -26, -2))
         return self._lowered(
@@ -147,13 +157,13 @@ class Recliner:
             arms[near] = any_of(ALONGSIDE, ON_THE_CHEST, HELD_UP)
         return SeatedPose(pose, arms)
 
-    def on_a_side(self, roll: float) -> SeatedPose:
-        """Return the pose on a side, with the knees drawn up and the upper leg lying on the lower."""
+    def on_a_side(self, roll: float, curl: float) -> SeatedPose:
+        """Return the pose on a side, with the upper leg on the lower, and the knees drawn up by the share `curl`."""
         task, size, sign = self.task, self.task.size, np.sign(roll)
         under, over = int(roll < 0), int(roll > 0)
         pose = task.bent(self._turned(task.upright, np.pi / 2, roll), spine_lean=0.2, head_nod=0.12)
         front, down = (yaw_matrix(self.yaw) @ axis for axis in (sign * X, -Y))
-        pose[PLACE] = np.append(self.hips, HIP_HEIGHTS[1] * size) - 0.06 * size * front
+        pose[PLACE] = np.append(self.hips, HIP_HEIGHTS[1] * size) - ROLLING_SHIFT * size * front
 
         def with_leg(pose: Floats, side: int, hip: float, knee: float, slopes: Floats) -> Floats:
             poses = np.tile(pose, (len(slopes), 1, 1))
@@ -163,21 +173,22 @@ class Recliner:
             return poses
 
         level, slopes = np.array([0.05]), np.arange(0.4, -0.45, -0.015)
-        pose = with_leg(with_leg(pose, under, 32, 55, level)[0], over, 44, 68, level)[0]
+        pose = with_leg(with_leg(pose, under, 32 * curl, 55 * curl, level)[0], over, 44 * curl, 68 * curl, level)[0]
         pose = task.rested(pose[None], True)[0]
         name = SIDES[under]
         pose = self._lowered(
-            with_leg(pose, under, 32, 55, slopes), LIMB_GAP * size, f"shin.{name}", f"foot.{name}", f"toe.{name}"
+            with_leg(pose, under, 32 * curl, 55 * curl, slopes),
+            LIMB_GAP * size,
+            f"shin.{name}",
+            f"foot.{name}",
+            f"toe.{name}",
         )
-        poses = with_leg(pose, over, 44, 68, slopes)
+        poses = with_leg(pose, over, 44 * curl, 68 * curl, slopes)
         legs = np.isin(np.arange(len(task.skeleton.names)), [THIGHS[over] + 1, THIGHS[over] + 2])
         pose = poses[last_free(task.overlaps(task.frames(poses), legs, 0.004).depths > 0)]
-        forward = {f"shoulder_forward.{name}": 1.0, f"shoulder_down.{name}": -0.9, f"clavicle_forward.{name}": 0.25}
-        bends = sign * np.radians(np.arange(-32, 16, 1.5))
-        poses = task.bent(np.tile(task.bent(pose, **forward), (len(bends), 1, 1)), spine_bend=bends)
-        shoulders = task.local(task.frames(poses)[:, task.skeleton.index[f"upper_arm.{name}"], :, 3])
-        heights = shoulders[:, 2] - np.nan_to_num(task.level_under(shoulders + 0.1 * size * Z, 0.5 * size))
-        pose = self._lowered(poses[: max((heights > 0.065 * size).sum(), 1)], -task.sink, "spine", "clavicle")
+        bends = sign * np.radians(np.arange(-36, 16, 1.5))
+        poses = task.bent(np.tile(pose, (len(bends), 1, 1)), spine_bend=bends, **{f"clavicle_forward.{name}": 0.3})
+        pose = self._on_its_back_or_shoulder(poses)
         tilts = sign * np.radians(np.arange(-20, 36, 2))
         pose = self._lowered(
             task.bent(np.tile(pose, (len(tilts), 1, 1)), head_tilt=tilts), LIMB_GAP * size, "head", "neck"
@@ -221,44 +232,55 @@ class Recliner:
             if sign * self.yaw < 0:  # this hand is toward the head of the bed, and takes the weight first
                 score.rest_arm(side, 0.7 * pace, 0.85 * pace, on_seat(0.1))
             elif self.yaw:
-                score.rest_arm(side, 0.9 * pace, 1.3 * pace, on_thigh(0.7))
+                score.rest_arm(side, 0.9 * pace, 1.3 * pace, any_of(on_thigh(0.8, 0.0), HELD_UP))
             score.rest_arm(side, end - 0.25, end - 0.05, props, end - 0.1)
         return end - SWING_END
 
     def _lie_back(self, score: Score, delay: float, lying: SeatedPose, roll: float) -> None:
-        """Add the way down from sitting on the bed, with the head last, and then the legs' stretch or the roll."""
-        task, down = self.task, delay + BACK_DOWN
-        score.key(down, task.bent(self.knees_up, spine_lean=0.1, head_nod=0.3))
-        end = delay + STRETCHED
+        """Add the way down from sitting on the bed, with the head last, and on into a lying pose."""
+        down = delay + BACK_DOWN
+        score.key(down, self.task.bent(self.knees_up, spine_lean=0.1, head_nod=0.3))
+        for side in SIDES:
+            score.rest_arm(side, down - 0.35, down - 0.3, HELD_UP)
         if roll:
             score.key(down + 0.3, self.knees_up, with_legs=True)
+        self._settle(score, down + 0.3 if roll else down - 0.5, lying, roll)
+
+    def from_the_back(self, lying: SeatedPose, roll: float) -> Score:
+        """Return the score from lying on the back with the knees up into a lying pose."""
+        score = Score.from_pose(self.knees_up, HELD_UP)
+        self._settle(score, 0.0, lying, roll)
+        return score
+
+    def _settle(self, score: Score, start: float, lying: SeatedPose, roll: float) -> None:
+        """Add the way from having the knees up into a lying pose: the legs' stretch, or the roll onto a side."""
+        task, end = self.task, start + (ROLLING_TIME if roll else STRETCHING_TIME)
+        if roll:
             middle = self._turned((self.knees_up + lying.pose) / 2, np.pi / 2, roll / 2)
             middle[PLACE, 2], axes = lying.pose[PLACE, 2], rotations.from_vector(middle[TURN])
             for leg, sign in enumerate(SIDE_SIGNS):
-                bones = (axes @ rotations.unit(np.array([0.1 * sign, *bone])) for bone in ((-0.72, -0.7), (0.38, -1)))
+                bones = (axes @ rotations.unit(np.array([0.1 * sign, *bone])) for bone in ROLLING_LEGS)
                 middle[LEGS[leg]] = task.aimed_leg(middle, leg, bones, np.radians(18))
-            score.key(down + 0.3 + ROLLING_TIME / 2, middle, with_legs=True)
-            score.key(end := down + 0.3 + ROLLING_TIME, lying.pose, with_legs=True)
-        else:
-            score.key(end, lying.pose)
-            for leg in range(2):
-                score.step(leg, down - 0.5 + 0.35 * leg, lying.pose[LEGS[leg]], task.size, 0.55)
+            score.key((start + end) / 2, middle, with_legs=True)
+        score.key(end, lying.pose, with_legs=bool(roll))
+        for leg in () if roll else range(2):
+            score.step(leg, start + 0.35 * leg, lying.pose[LEGS[leg]], task.size, 0.55)
         end = max(score.duration, end)
         for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
-            score.rest_arm(side, down - 0.35, down - 0.3, HELD_UP)
             if sign * roll > 0:
-                score.rest_arm(side, down + 0.75, end - 0.45, REACHING_OUT)
+                score.rest_arm(side, start + 0.45, end - 0.45, REACHING_OUT)
             score.rest_arm(side, end + 0.1, end + 0.1, lying.arms[side])
 
     def lying(self, posture: str) -> SeatedPose:
         """Return the pose of a posture, or refuse if it does not fit."""
-        found = self.on_a_side(ROLLS[posture]) if ROLLS[posture] else self.on_the_back()
-        overlaps = self.task.overlaps(self.task.frames(found.pose[None]))
-        if overlaps.depths[0] > 0.02 * self.task.size and overlaps.triangles[0] >= 0:
-            part, struck = (
-                self.task.body.part(int(overlaps.joints[0]), 0 * X),
-                self.task.scenery.name_of(overlaps.triangles[0]),
-            )
-            text = f"There is no room to lie so on {self.sitter.name}: the {part} would hit '{struck}'."
-            raise PlanError("goal_blocked", f"{text} Choose another posture, or clear it.", self.sitter.seat.edge)
-        return found
+        task = self.task
+        for curl in CURLS if ROLLS[posture] else CURLS[:1]:
+            found = self.on_a_side(ROLLS[posture], curl) if ROLLS[posture] else self.on_the_back()
+            overlaps = task.overlaps(task.frames(found.pose[None]))
+            if overlaps.depths[0] < 0.004 * task.size:
+                return found
+        if overlaps.depths[0] < 0.02 * task.size or overlaps.triangles[0] < 0:
+            return found
+        part, struck = task.body.part(int(overlaps.joints[0]), 0 * X), task.scenery.name_of(overlaps.triangles[0])
+        text = f"There is no room to lie so on {self.sitter.name}: the {part} would hit '{struck}'."
+        raise PlanError("goal_blocked", f"{text} Choose another posture, or clear it.", self.sitter.seat.edge)

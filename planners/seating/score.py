@@ -60,6 +60,7 @@ class Score:
     events: dict[str, float] = field(default_factory=dict)
     glances: list[Glance] = field(default_factory=list)
     chair: list[TimedPose] = field(default_factory=list)  # the (3,) shifts of a chair that is moved
+    high_steps: float = 1.0  # the factor on how far a foot goes round what it steps over
     additions: list[Floats] = field(default_factory=list)  # (keys, coordinates) that are added to the upper body
 
     @classmethod
@@ -94,14 +95,24 @@ class Score:
             keys.append(TimedPose(start + seconds, np.vstack([before[:2], leg[2:]])))
             return start
         is_high = abs(way[2]) > HIGH_STEP * size
-        seconds *= 1 + 0.8 * length(way) / size + 0.6 * is_high
+        seconds *= 1 + 0.8 * length(way) / size + 0.9 * is_high
         for when, share in ((0.3, 0.15), (0.7, 0.85)):
             lifted = before + share * (leg - before)
-            lifted[0] += size * (STEP_LIFT * Z + is_high * (0.04 * Z - 0.1 * Y))
-            lifted[0, 2] += is_high * 0.3 * abs(way[2]) * (share < 0.5 if way[2] > 0 else share > 0.5)
+            lifted[0] += size * STEP_LIFT * Z
+            if is_high:  # it rises before it goes over, and comes down after
+                lifted[0] += size * self.high_steps * (0.025 * Z - 0.07 * Y) + 0.55 * abs(way[2]) * Z * (
+                    (share < 0.5) == (way[2] > 0)
+                )
             keys.append(TimedPose(start + when * seconds, lifted))
         keys.append(TimedPose(start + seconds, leg))
         return float(start + (1.0 if is_high else 0.85) * seconds)
+
+    def swing(self, side: int, start: float, legs: list[Floats], seconds: float) -> float:
+        """Move a leg evenly through some rows without a stop, and return the time at which it arrives."""
+        self.hold_leg(side, start := max(start, self.legs[side][-1].time))
+        times = start + seconds * np.arange(1, len(legs) + 1) / len(legs)
+        self.legs[side] += map(TimedPose, times.tolist(), legs)
+        return start + seconds
 
     def rest_arm(self, side: str, start: float, end: float, options: ArmOptions, posed_at: float | None = None) -> None:
         """Give an arm a later rest, which is sought in the pose at its start unless another time is given."""

@@ -36,6 +36,7 @@ CHANCES = {
     LEGS_CROSSED: (0.5, -1.0, -2.5),
 }
 LOUNGING_DEPTH = 0.46  # metres in an adult of a seat on which leaning back is as likely as sitting up (tuned)
+FORWARD_HEIGHTS = 0.3, 0.63  # leg lengths: the seats on which the knees are high enough to lean on (tuned)
 LEANS = {FORWARD: np.radians((33, 36)), AT_TABLE: np.radians((13, 24)), BACK: np.radians((-14, 16))}  # and curls
 PROPPING_DEPTH = 0.5  # metres in an adult of a seat without a back, on which the hands can prop the trunk up (tuned)
 AT_A_TABLE = 0.14  # metres in an adult ahead of the edge, within which the hands reach a table (tuned)
@@ -77,11 +78,14 @@ def _preferred(sitter: Sitter, has_table: bool) -> list[str]:
     """Return postures in a weighted random order, by the Gumbel-max trick. They end with sitting up."""
     manner, seat = sitter.task.scene.manner, sitter.seat
 
+    is_usual = FORWARD_HEIGHTS[0] < seat.height / sitter.task.measures.leg < FORWARD_HEIGHTS[1]
+
     def score(name: str) -> float:
         chance, slumped, tense = CHANCES[name]
         luck = -math.log(-math.log((1 + manner.habit(name)) / 2))
         lounging = 8 * (min(seat.depth / sitter.task.size, 0.6) - LOUNGING_DEPTH) if seat.has_back else -2
-        suited = lounging * (name == BACK) - 9 * (name == LEGS_CROSSED and not seat.has_back)
+        suited = (1.0 if seat.is_ground else lounging) * (name == BACK)
+        suited -= 9 * (name == LEGS_CROSSED and not seat.has_back) + 9 * (name == FORWARD and not is_usual)
         return float(math.log(chance) + slumped * manner.style.slump + tense * manner.style.tension + suited + luck)
 
     order = [AT_TABLE] * has_table + sorted(CHANCES, key=score, reverse=True)
@@ -94,6 +98,7 @@ def _fitted(sitter: Sitter, standing: Floats, name: str) -> SeatedPose | None:
     upright = sitter.seated(standing, wishes - 0.06 * task.size * sitter.seat.is_ground)
     near = SIDES[int(manner.habit("upper hand") > 0)]
     thighs = {side: on_thigh(0.5 + 0.17 * (side == near), 0.55 - 0.3 * (side == near)) for side in SIDES}
+    thighs = {side: any_of(own, on_seat(-0.05)) for side, own in thighs.items()}
     arms = {side: any_of(on_arm_rest, thighs[side]) for side in SIDES}
     if manner.habit("arm rests") < 0:  # many use only one
         arms[near] = thighs[near]

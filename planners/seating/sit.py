@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from ..navigation.graph_search import BeyondRegion
 from ..progress import Progress
 from .arm_rests import as_given
 from .furniture import TASTE, Furniture, facing_of, free_seats, seat_cost, seats_on, table_distance
-from .lowering import GOING_ON, LOW_SEAT, SITTING_DOWN, Lowering, settled
+from .lowering import GOING_ON, HIGH_STEPS, LOW_SEAT, SITTING_DOWN, Lowering, settled
 from .performing import SeatAction, performed
 from .postures import STANCE_WIDTHS, Sitter
 from .score import Score
@@ -136,14 +136,17 @@ class SeatSearch:
         is_hard, time = seat.height < LOW_SEAT * self.size, 0.0 if scene else self.arrival(seat)
         return Sitter(TaskSpace.at(scene or self.scene, seat.frame, is_hard, time), seat, self.furniture.in_words)
 
-    def present_place(self, seats: list[Seat]) -> Seat | None:
-        """Return the place on which the character already sits, or None if it stands. Refuse if it is elsewhere."""
+    def present_place(self, seats: list[Seat], within: float = PLACE_WIDTH / 2) -> Seat | None:
+        """Return the place on which the character already sits, or None if it stands. Refuse if it is elsewhere.
+
+        The place is moved to where the hips are, which may be `within` some metres in an adult to either side.
+        """
         frames, size = self.scene.frames, self.size
         if not starting_space(replace(self.scene, at_rest=False), self.progress, may_stride=True).is_seated:
             return None
         for seat in seats if frames[0, 2, 2] > 0.5 else ():
             left, back, up = rotations.transform(rotations.inverse(seat.frame), frames[0, :, 3]) / size
-            is_on = abs(left) < PLACE_WIDTH / 2 and -0.1 < back < 0.5 and 0 < up < 0.25
+            is_on = abs(left) < within and -0.1 < back < 0.5 and 0 < up < 0.25
             if is_on and np.cos(facing_of(frames) - seat.yaw) > 0.95:
                 return replace(seat, edge=seat.edge + left * size * seat.frame[:, 0])
         raise MustStandUp("start_blocked", "The character is sitting or lying.", frames[0, :, 3])
@@ -221,11 +224,11 @@ def sitting_down(sitter: Sitter, posture: str | None, table: float, keys: int | 
     progress.enter("Sitting down", 0.85)
 
     def scores() -> Iterator[Score]:
-        for pose, arms in (
-            seated_poses(sitter, task.given, posture, table) if posture else [ready_pose(sitter, task.given)]
-        ):
-            landing = sitter.landing(task.given, np.linspace(pose[PLACE, 1], -0.04 * task.size, 9))
-            yield from Lowering(sitter, task.given, landing, pose, as_given, arms, pace).scores()
+        stepped = sitter.stepped_back(task.given)
+        for feet in [stepped] if stepped is task.given else [stepped, task.given]:
+            for pose, arms in seated_poses(sitter, feet, posture, table) if posture else [ready_pose(sitter, feet)]:
+                landing = sitter.landing(feet, np.linspace(pose[PLACE, 1], -0.04 * task.size, 9))
+                yield from Lowering(sitter, task.given, landing, pose, as_given, arms, pace, feet).scores()
 
     return SeatAction((performed(task, scores(), f"sitting down on {sitter.name}", progress, keys),))
 
@@ -237,8 +240,8 @@ def changing_posture(sitter: Sitter, posture: str, keys: int | None, progress: P
 
     def scores() -> Iterator[Score]:
         table = table_distance(sitter.seat, task.scenery, task.size)
-        for pose, arms in seated_poses(sitter, standing, posture, table):
-            score = Score.from_pose(task.given)
+        for (pose, arms), high_steps in product(seated_poses(sitter, standing, posture, table), HIGH_STEPS):
+            score = replace(Score.from_pose(task.given), high_steps=high_steps)
             settled(score, sitter, 0.0, pose, arms, CHANGING_TIME)
             score.events["seated"] = score.duration
             yield score

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from ..body.kinematics import THIGHS
 from ..body.roles import SIDES
 from ..errors import PlanError, unless_refused
 from ..geometry import rotations
@@ -16,15 +17,15 @@ from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..progress import Progress
 from . import chairs
 from .arm_rests import as_given, hanging
+from .chairs import LEAST_DRAW, TABLE_GAPS
 from .furniture import facing_of, table_distance
-from .lie_down import is_lying, ways_to_sit_up
 from .lowering import GETTING_UP, LOW_SEAT, Lowering
 from .performing import SeatAction, performed
 from .postures import Sitter
-from .score import Score
+from .score import STEP_LIFT, Score
 from .seats import LOWEST, Seat, on_ground, seat_at
-from .taking_a_seat import LEAST_DRAW, TABLE_GAPS
-from .task_space import LEGS, PLACE, TaskSpace
+from .sit_up import is_lying, ways_to_sit_up
+from .task_space import BALLS, LEGS, PLACE, TaskSpace
 
 SEAT_RANGE = 0.35  # metres in an adult below the hips, within which their seat is sought (tuned)
 EASY_REACH = 0.43  # metres in an adult from the hips to the ankles, up to which the feet need not be drawn in (tuned)
@@ -75,7 +76,8 @@ def plan_stand_up(scene: PlanningScene, chair: frozenset[str], keys: int | None,
     raise refusals[0]
 
 
-def _sitter(scene: PlanningScene) -> Sitter:
+def sitter_of(scene: PlanningScene) -> Sitter:
+    """Return a seated character at the place that it sits on."""
     seat, name = seat_under(scene)
     task = TaskSpace.at(scene, seat.frame, seat.height < LOW_SEAT * scene.body.skeleton.size)
     return Sitter(task, seat, f"'{name}'")
@@ -83,7 +85,7 @@ def _sitter(scene: PlanningScene) -> Sitter:
 
 def _ways_out(scene: PlanningScene, chair: frozenset[str], progress: Progress) -> Iterator[SeatAction | None]:
     """Yield the ways to push a chair back from its table, and None for leaving it where it is."""
-    sitter = _sitter(scene)
+    sitter = sitter_of(scene)
     task, table = sitter.task, table_distance(sitter.seat, sitter.task.scenery, sitter.task.size)
     gaps = [gap * task.size for gap in TABLE_GAPS if chair and table < (gap - LEAST_DRAW) * task.size]
     if len(gaps) < len(TABLE_GAPS):
@@ -101,7 +103,7 @@ def _ways_out(scene: PlanningScene, chair: frozenset[str], progress: Progress) -
 
 def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, progress: Progress) -> SeatAction:
     """Return the rise from a seated pose, after whatever has led to that."""
-    sitter = _sitter(before.afterwards.scene if before else scene)
+    sitter = sitter_of(before.afterwards.scene if before else scene)
     task = sitter.task
 
     def scores() -> Iterator[Score]:
@@ -113,7 +115,7 @@ def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, p
                 backwards.events = {"upright": backwards.duration - GETTING_UP.upright - 0.1}
                 yield backwards
 
-    keys = max(keys - len(before.frames) + 1, 1) if keys and before else keys
+    keys = before.keys_left(keys) if before else keys
     rise = performed(task, scores(), f"standing up from {sitter.name}", progress, keys)
     return before.then(rise) if before else SeatAction((rise,))
 
@@ -124,7 +126,14 @@ def _stances(sitter: Sitter) -> list[Floats]:
     flat, ankles = sitter.flat_feet(given), task.ankles(given)
     is_near = (given[PLACE, 1] - ankles[:, 1] < EASY_REACH * task.size).all()
     is_near &= np.allclose(flat[LEGS[:, :2]], given[LEGS[:, :2]])
-    poses = [*sitter.standing_on(flat[None, LEGS][: int(is_near)]), *sitter.stances()[::STANCE_SPACING]]
+    stances = sitter.stances()
+    if len(stances):  # the feet are set before the hips move, so the calves must clear the edge until then
+        drawn_in = np.tile(given, (len(stances), 1, 1))
+        drawn_in[:, LEGS] = stances[:, LEGS]
+        drawn_in[:, BALLS, 1:] += np.multiply((0.01, STEP_LIFT / 2), task.size)
+        shins = np.isin(np.arange(len(task.skeleton.names)), np.add(THIGHS, 1))
+        stances = stances[int((task.overlaps(task.frames(drawn_in), shins).depths <= 0).argmax()) :]
+    poses = [*sitter.standing_on(flat[None, LEGS][: int(is_near)]), *stances[::STANCE_SPACING]]
     if not poses:
         raise sitter.no_legroom()
     return poses[:MAX_STANCES]

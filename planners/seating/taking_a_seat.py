@@ -10,15 +10,15 @@ from ..locomotion.walk_query import WalkQuery
 from ..manipulation.planning_scene import PlanningScene
 from ..progress import Progress
 from . import chairs
+from .chairs import LEAST_DRAW, TABLE_GAPS
 from .furniture import Furniture, table_distance
 from .performing import SeatAction, performed
 from .postures import Sitter
 from .seated_postures import AT_A_TABLE, AT_TABLE, AUTO, SITTING_UP, seated_poses
 from .seats import Seat
 from .sit import SeatSearch, SeatTask, changing_posture, sitting_down
-
-TABLE_GAPS = 0.5, 0.66, 0.92  # metres in an adult between a table and a chair that is drawn out, tried in turn (tuned)
-LEAST_DRAW = 0.06  # metres in an adult; a chair is not moved by less (tuned)
+from .sit_up import lies_on, ways_to_sit_up
+from .stand_up import sitter_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,10 @@ def plan_sit(scene: PlanningScene, query: SitQuery, walk_query: WalkQuery, progr
     If a chair must be drawn out first, the task does only that, and has no event. The rest is then a new request.
     """
     search = SeatSearch.of(scene, query.furniture, walk_query, progress)
+    if lies_on(search.scene, query.furniture):
+        action = next(ways_to_sit_up(search.scene, progress))
+        sitter, keys = sitter_of(action.afterwards.scene), action.keys_left(walk_query.keys)
+        return SeatTask(action.then(*changing_posture(sitter, query.posture, keys, progress).parts))
     seats = chosen(search.seats(), query.slot, query.furniture)
     if seat := search.present_place(seats):
         return SeatTask(changing_posture(search.sitter(seat, search.scene), query.posture, walk_query.keys, progress))

@@ -25,7 +25,7 @@ from ..body.roles import SIDES
 from ..body.sampling import RELAXED_POSTURE
 from ..body.skeleton import Skeleton
 from ..body.space import BodySpace, build_space
-from ..body.stance import FEET, SOLES, floating_stance
+from ..body.stance import FEET, SOLES, floating_stance, whole_leg
 from ..body.two_bone import put_end
 from ..geometry import queries, rotations
 from ..geometry.rotations import X, Y, Z, compose, inverse, length, reject, rotate, transposed
@@ -51,6 +51,7 @@ GROUND_SINK = 0.002  # the same for the ground and for a step (tuned)
 THIGH_SINK_SHARE = 1.35  # the factor on that for a thigh, which the edge presses into (tuned)
 PROBES_PER_PART = 260  # samples of the skin by which a part is set down (tuned)
 RAY_ABOVE, RAY_BELOW = 0.07, 0.3  # metres in an adult from a sample, within which its support is sought (tuned)
+SHOULDER_LENGTH = 0.07  # metres in an adult down the upper arm, which belong to the shoulder (tuned)
 SETTLING_PASSES = 3  # times that a pose is lowered, since its thighs slope anew each time (tuned)
 STANDING_HEIGHT = 0.012  # metres in an adult; a foot with a surface this near under its sole stands (tuned)
 BEARING_SLOPE = 0.35  # the least Z of a unit normal along which a sphere bears weight (tuned)
@@ -282,11 +283,21 @@ class TaskSpace:
     def seat_sinks(self, frames: Floats) -> tuple[Floats, Floats]:
         """Return for each pose the metres by which the buttocks sink further than they should, and then the thighs."""
         buttocks, thighs = (self.sinks(frames, probes) for probes in self._seat_probes)
-        # The skin of a bent hip can shrink from its spheres, whose centres must stay above the seat to be checked.
-        own = np.isin(self.body.shapes.joints, THIGHS)
-        centres = rotations.transform(frames[:, self.body.shapes.joints[own]], self.body.probe_starts[own])
-        cores = self._sunk(centres.reshape(-1, 3)).reshape(len(frames), -1).max(axis=1, initial=-self.size)
-        return buttocks - self.sink, np.maximum(thighs - THIGH_SINK_SHARE * self.sink, cores + CUSHION_SINK * self.size)
+        return buttocks - self.sink, thighs - THIGH_SINK_SHARE * self.sink
+
+    def back_sinks(self, frames: Floats) -> Floats:
+        """Return for each lying pose the metres by which the back or a shoulder sinks further than it should.
+
+        A shoulder counts as a ball, since its arm is yet to be placed.
+        """
+        shapes, joints = self.body.shapes, self.skeleton.named("upper_arm")
+        near = np.isin(shapes.joints, joints) & (shapes.spheres[:, 2] < SHOULDER_LENGTH * self.size)
+        radius = (length(shapes.spheres[near, :2]) + shapes.spheres[near, 3]).max(initial=0.01 * self.size)
+        shoulders = frames[..., 3][:, joints]
+        hits = queries.nearest(self.scenery.tree, shoulders, radius + RAY_ABOVE * self.size)
+        is_under = hits.point[:, 2] < shoulders[..., 2].ravel() - hits.distance / 2
+        balls = np.where(is_under, radius - hits.distance, -RAY_ABOVE * self.size).reshape(-1, 2).max(axis=1)
+        return np.maximum(self.sinks(frames, self.probes_of("spine", "clavicle", "neck")), balls) - self.sink
 
     def _sunk(self, points: Floats) -> Floats:
         """Return the metres by which (n, 3) points are below what lies under them."""
@@ -297,9 +308,10 @@ class TaskSpace:
     def _seat_probes(self) -> tuple[Ints, Ints]:
         """Return the skin samples of the back and the sides of the buttocks, and those of the thighs."""
         body, rest = self.body.bare, self.skeleton.rest
-        probes = np.flatnonzero(np.isin(body.probe_joints, [0, *THIGHS]))
+        probes = np.flatnonzero(np.isin(body.probe_joints, [0, *THIGHS, *self.skeleton.named("spine")]))
         points = rotations.transform(inverse(rest[0]), body.shapes.probe_points[probes])
         is_behind, is_high = points[:, 1] > -0.035 * self.size, points[:, 2] > -self.thigh / 3
+        is_behind &= points[:, 2] < 0.1 * self.size
         buttocks, thighs = probes[is_behind & is_high], probes[is_behind & ~is_high]
         return buttocks[:: 1 + len(buttocks) // PROBES_PER_PART], thighs[:: 1 + len(thighs) // (2 * PROBES_PER_PART)]
 
@@ -322,12 +334,18 @@ class TaskSpace:
         near, links = space.proximities(frames[:, None], margin, margin), self.body.spheres.links[:, 0]
         own, normals = links[near.node], near.normal @ self.frame[:, :3]
         depths = np.where(near.is_self, near.required_gap, (margin - self._gives[own]) * self.size) - near.gap
-        depths[~near.is_self & (normals[:, 2] > self._bearing_slopes[own])] = -self.size
+        depths[~near.is_self & (normals[:, 2] > self._bearing_slopes[near.node])] = -self.size
         count, order = len(frames), np.argsort(depths, kind="stable")
         worst = Overlaps(np.full(count, -self.size), np.full(count, -1), np.full(count, -1), np.zeros((count, 3)))
         for column, values in zip(worst, (depths, own, np.where(near.is_self, -1, near.other), normals), strict=True):
             column[near.pose[order]] = values[order]
         return worst
+
+    def leg_overlaps(self, frames: Floats, side: int, margin: float) -> Overlaps:
+        """Return the `overlaps` of one lower leg, with normals that point toward it even where it meets the other."""
+        joints = whole_leg(FEET[side])[1:]
+        found = self.overlaps(frames, np.isin(np.arange(frames.shape[1]), joints), margin)
+        return found._replace(normals=found.normals * np.where(np.isin(found.joints, joints), 1, -1)[:, None])
 
     @cached_property
     def _gives(self) -> Floats:
@@ -335,9 +353,11 @@ class TaskSpace:
 
     @cached_property
     def _bearing_slopes(self) -> Floats:
-        slopes = np.full(len(self.skeleton.names), np.inf)
+        """Return for each sphere the least Z of a normal along which it may bear weight."""
+        slopes, (spheres, links, _) = np.full(len(self.skeleton.names), np.inf), self.body.spheres
         slopes[fleshy_joints(self.skeleton)], slopes[[0, *THIGHS, *SOLES]] = LYING_SLOPE, BEARING_SLOPE
-        return slopes
+        is_ankle = np.isin(links[:, 0], np.add(THIGHS, 1)) & (spheres[:, 2] > 0.8 * (self.measures.leg - self.thigh))
+        return np.where(is_ankle, LYING_SLOPE, slopes[links[:, 0]])
 
     @cached_property
     def without_arms(self) -> Bools:
