@@ -1,10 +1,14 @@
 """Turn the place that a character is to sit or lie on into furniture in the planners' space."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 from bpy.types import Object
 
 from ...planners.errors import PlanError
+from ...planners.manipulation.planning_scene import PlanningScene
+from ...planners.seating.assembly import assembled
 from ...planners.seating.furniture import Furniture
 from ..animation.movers import AnimationDetector
 from ..stored import holds, lookup
@@ -26,13 +30,31 @@ def read(place: ScenePlace, rig: Rig, character: Object, frame: int) -> Furnitur
     if lookup.armature_of(place):
         raise lookup.bad(f"'{place.name}' is a character, or a part of one. Choose furniture or the floor.")
     chair = whole_chair(place, rig)
-    names, may_move = names_of(chair), is_movable(chair, character, frame)
+    names, may_move = frozenset(part.name for part in holds.parts(chair)), is_movable(chair, character, frame)
     return Furniture(f"'{place.name}'", target.point, target.surface, np.nan, names, may_move)
 
 
-def names_of(chair: Object) -> frozenset[str]:
-    """Return the names of the obstacles that move with a chair."""
-    return frozenset(part.name for part in holds.parts(chair))
+def with_attached(furniture: Furniture, scene: PlanningScene, character: Object, frame: int) -> Furniture:
+    """Return furniture with the separate objects that belong to it in a captured scene."""
+    objects = bpy.context.scene.objects
+
+    def may_join(name: str) -> bool:
+        return name in objects and not lookup.armature_of(objects[name])
+
+    whole = assembled(furniture, scene.world, may_join, scene.body.skeleton.size)
+    are_free = all(is_movable(objects[name], character, frame) for name in whole.attached)
+    return replace(whole, is_movable=whole.is_movable and are_free)
+
+
+def keyed_parts(furniture: Furniture) -> list[str]:
+    """Return the names of the objects that need keys for furniture to move, since no parent takes them along."""
+    objects = (bpy.context.scene.objects[name] for name in (*sorted(furniture.names), *sorted(furniture.attached)))
+    return [obj.name for obj in objects if not any(one.name in furniture.parts for one in ancestors(obj))]
+
+
+def ancestors(obj: Object) -> list[Object]:
+    """Return an object's parent, that one's parent, and so on."""
+    return [obj.parent, *ancestors(obj.parent)] if obj.parent else []
 
 
 def whole_chair(part: Object, rig: Rig) -> Object:
@@ -44,13 +66,6 @@ def whole_chair(part: Object, rig: Rig) -> Object:
             break
         part = parent
     return part
-
-
-def chair_named(name: str, rig: Rig, character: Object, frame: int) -> Object | None:
-    """Return the chair that an obstacle is a part of, if the character may move that from a frame on."""
-    part = bpy.context.scene.objects.get(name)
-    chair = part and whole_chair(part, rig)
-    return chair if chair and is_movable(chair, character, frame) else None
 
 
 def is_movable(obj: Object, character: Object, frame: int) -> bool:

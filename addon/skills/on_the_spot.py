@@ -33,6 +33,7 @@ class StationaryMotion(NamedTuple):
     frames: Floats
     record: MotionRecord
     verify: Verify
+    travel: Floats | None = None  # (keys, 3) shifts along the ground, if it takes a few steps after all
 
     @classmethod
     def of(

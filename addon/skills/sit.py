@@ -16,6 +16,7 @@ from ...shots.option_types import Thing
 from ...shots.skills import Sit
 from .. import jobs
 from ..results import Take
+from ..scene.furniture import ancestors
 from ..stored import holds
 from .character_plan import CharacterPlan
 from .context import RequestContext
@@ -51,7 +52,7 @@ def _drawing_out_to(character: Thing, options: Sit, gap: int, first: PlanError |
 def _stage(character: Thing, options: Sit, gap: int | None) -> jobs.Request[CharacterPlan]:
     context = RequestContext.of(character, options)
     place = context.target(options.target)
-    parts = [place, *_ancestors(place)] if isinstance(place, Object) else []
+    parts = [place, *ancestors(place)] if isinstance(place, Object) else []
     was_drawn = any(
         hold.record.slides and hold.grasp < context.start for p in parts for hold in holds.by_others(None, p)
     )
@@ -60,7 +61,3 @@ def _stage(character: Thing, options: Sit, gap: int | None) -> jobs.Request[Char
         return plan_sit(scene, SitQuery(furniture, options.posture, options.slot, gap, was_drawn), walk_query, progress)
 
     return plan_at_furniture(context, options, planner)
-
-
-def _ancestors(obj: Object) -> list[Object]:
-    return [obj.parent, *_ancestors(obj.parent)] if obj.parent else []

@@ -2,11 +2,12 @@
 
 from functools import partial
 
+import bpy
 import numpy as np
-from bpy.types import Object
 
 from ...planners.body.space import build_space
 from ...planners.manipulation.planning_scene import PlanningScene
+from ...planners.seating.furniture import Furniture
 from ...planners.seating.sit import SeatTask
 from ...planners.seating.stand_up import name_of_seat, plan_stand_up
 from ...shots.option_types import Thing
@@ -17,6 +18,7 @@ from ..animation import timeline
 from ..scene import furniture
 from ..scene.capture import region_round
 from ..scene.rig import Rig, read_pose, read_rig
+from ..stored import lookup
 from . import capturing
 from .capturing import Horizon
 from .context import RequestContext, keys_in
@@ -36,10 +38,13 @@ def plan(character: Thing, options: StandUp) -> jobs.Request[Plan]:
         region = region_round(rig, rig.frames(read_pose(armature))[None], [])
     region += FURTHER * rig.humanoid.skeleton.size * np.array([[-1], [1]])
 
-    def planned(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[tuple[SeatTask, Object | None], int]]:
-        with timeline.visiting(context.start, armature):
-            chair = furniture.chair_named(name_of_seat(scene), rig, armature, context.start)
-            names = furniture.names_of(chair) if chair else frozenset()
+    def planned(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[tuple[SeatTask, Furniture | None], int]]:
+        chair, part = None, bpy.context.scene.objects.get(name_of_seat(scene))
+        if part and not lookup.armature_of(part):
+            with timeline.visiting(context.start, armature):
+                chair = furniture.read(part, rig, armature, context.start)
+            chair = furniture.with_attached(chair, scene, armature, context.start)
+        names = chair.parts if chair and chair.is_movable else frozenset()
         task = SeatTask((yield partial(plan_stand_up, scene, names, keys)))
         return (task, chair), task.keys
 

@@ -117,6 +117,7 @@ def plan_of_walk(
     if sequel:
         frames = np.concatenate([frames, sequel.frames[1:]])
         path = path[np.minimum(np.arange(len(frames)), last)]
+        path[last:, :, 3] += 0 if sequel.travel is None else sequel.travel
     poses, carrier = travelling_poses(context, captured, frames, path, walking.travel)
     if keeps_later:
         with timeline.visiting(context.start + last, armature):

@@ -13,10 +13,10 @@ from ..body.roles import SIDES
 from ..body.skeleton import MIRRORS
 from ..geometry import queries, rotations
 from ..geometry.rotations import X, Y, Z, length
-from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
 from ..locomotion.walker import SIDE_SIGNS
 from .arm_rests import WORLD, ArmOptions, ArmRest, any_of, hanging, in_the_air, lowered, on_arm_rest, on_seat, on_thigh
+from .assembly import ON_THE_FLOOR, edge_points
 from .lowering import settled
 from .postures import TOE_OUT, UPRIGHT, Sitter
 from .score import Glance, Score, TimedPose
@@ -26,10 +26,7 @@ from .task_space import BALLS, LEGS, PLACE, TaskSpace
 TABLE_GAPS = 0.5, 0.66, 0.92  # between a table and a chair that is drawn out, which are tried in turn (tuned)
 LEAST_DRAW = 0.06  # by less than which a chair is not moved (tuned)
 LARGEST_CHAIR = 0.95  # across; anything wider is not moved by one hand (tuned)
-ON_THE_FLOOR = 0.03  # within which a chair's lowest point is to the floor, if it is the whole chair (tuned)
 OVER_THE_RUG = 0.012  # above the floor, below which nothing stops a sliding chair (tuned)
-EDGE_SPACING = 0.02  # between the points of a chair's edges that are swept (tuned)
-MOST_SWEPT = 6000  # of those points
 CHAIR_GAP = 0.015  # that a chair keeps from what would stop it (tuned)
 BELLY_GAP = 0.07  # between a body and the table that it sits at (tuned)
 # Where to stand to draw a chair out: to its left, and behind its back (tuned).
@@ -67,22 +64,10 @@ def free_travel(task: TaskSpace, names: frozenset[str], way: float) -> float:
     box = own.boxes[0].reshape(2, 3) + np.outer((-1, 1), np.full(3, reach))
     free = reach
     for tree, struck, sign in ((own, others, 1), (others, own, -1)):
-        points = _edge_points(tree, box, EDGE_SPACING * task.size)
+        points = edge_points(tree, box, task.size)
         points = points[points[:, 2] > floor]
         free = queries.first_crossing(struck, points, points + sign * reach * line).distance.min(initial=free)
     return float(np.sign(way) * max(free - gap, 0))
-
-
-def _edge_points(tree: TriangleTree, box: Floats, spacing: float) -> Floats:
-    """Return points along the edges of a tree's triangles, of those that are in a (2, 3) box."""
-    corners = tree.triangles.reshape(-1, 3, 3)
-    starts, lines = corners.reshape(-1, 3), (np.roll(corners, 1, axis=1) - corners).reshape(-1, 3)
-    counts = np.ceil(length(lines) / spacing).clip(1, 200).astype(np.int64)
-    edges = np.repeat(np.arange(len(starts)), counts)
-    shares = (np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges]) / counts[edges]
-    points = starts[edges] + shares[:, None] * lines[edges]
-    points = points[((points > box[0]) & (points < box[1])).all(axis=1)]
-    return np.asarray(points[:: 1 + len(points) // MOST_SWEPT])
 
 
 def back_top(sitter: Sitter, across: float) -> Floats | None:

@@ -41,7 +41,14 @@ class Furniture:
     surface: TriangleTree | None = None
     yaw: float = np.nan  # the facing at a spot, or NaN for any
     names: frozenset[str] = frozenset()  # of its obstacles
-    is_movable: bool = False  # whether its object is free to be keyed
+    is_movable: bool = False  # whether its objects are free to be keyed
+    attached: frozenset[str] = frozenset()  # the names of separate objects that are fixed to it, or lie on it
+    whole: TriangleTree | None = None  # the surface with those, if there are any
+
+    @property
+    def parts(self) -> frozenset[str]:
+        """Return the names of all the obstacles that go with it if it is moved."""
+        return self.names | self.attached
 
 
 def highest_seat(measures: BodyMeasures) -> float:
@@ -57,7 +64,9 @@ def seats_on(furniture: Furniture, world: World, measures: BodyMeasures, stance:
     if surface is None:
         seats = _at_spot(furniture, scenery.tree, highest, yaw, size)
     else:
-        seats = find_seats(surface, scenery.tree, stance, highest, size)
+        seats = find_seats(furniture.whole, scenery.tree, stance, highest, size) if furniture.whole else []
+        if not any(seat.height <= highest for seat in seats):  # what lies on it may be a bag, and no cushion
+            seats = find_seats(surface, scenery.tree, stance, highest, size) or seats
     if fitting := [seat for seat in seats if seat.height <= highest]:
         return fitting
     if surface is not None and (spot := _floor_spot(surface, near, stance, size)) is not None:

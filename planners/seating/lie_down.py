@@ -11,7 +11,7 @@ from scipy.ndimage import grey_closing
 
 from ..arrays import Floats, runs
 from ..body.roles import SIDES
-from ..errors import MustStandUp, PlanError
+from ..errors import MustStandUp, PlanError, unless_refused
 from ..geometry import queries, rotations
 from ..geometry.rotations import X, Y, Z, length
 from ..geometry.tree import TriangleTree
@@ -34,6 +34,9 @@ NARROWEST = 0.36  # that can be lain on (tuned)
 BED_RANGE = 2.4  # each way along an edge, within which the ends of a bed are sought
 PILLOW_RISE, BED_DROP = 0.17, 0.1  # by which a surface may rise and fall, and still be the bed (tuned)
 END_RANGE = 0.35  # to both sides of an end, within which a pillow or a headboard is sought (tuned)
+LOWEST_PILLOW, LONGEST_PILLOW = 0.04, 0.7  # (tuned)
+SHOULDER_ROOM = 0.04  # between a shoulder's joint and the pillow (tuned)
+FACING_THE_BACK_COST = 2.0  # of lying on a side that faces a sofa's back, in metres of walking (tuned)
 HEAD_ROOM = 0.07  # between the crown and the end of the bed (tuned)
 FURTHEST_SHUFFLE = 0.75  # along the edge, from where someone who sits there lies down without getting up (tuned)
 AS_GOOD = 0.5  # the cost by which the berth may then be worse than the best (tuned)
@@ -55,9 +58,10 @@ def plan_lie_down(
     """Plan to lie on some furniture or on the ground, or raise a `PlanError` that names the cause."""
     search = SeatSearch.of(scene, furniture, walk_query, progress)
     if lies_on(search.scene, furniture):
-        return SeatTask(turning_over(search.scene, posture, walk_query.keys, progress))
+        with unless_refused():  # it can still get up, and lie down anew
+            return SeatTask(turning_over(search.scene, posture, walk_query.keys, progress))
     seats = search.seats()
-    berths = sorted(_berths(search, seats), key=lambda berth: berth.cost)
+    berths = sorted(_berths(search, seats, ROLLS[posture]), key=lambda berth: berth.cost)
     for berth in (berth for berth in berths if berth.cost < berths[0].cost + AS_GOOD * search.size):
         with suppress(MustStandUp):
             if seat := search.present_place([berth.seat], FURTHEST_SHUFFLE):
@@ -93,11 +97,12 @@ def _reclined(sitter: Sitter, berth: Berth, posture: str, keys: int | None, prog
     return performed(sitter.task, scores, f"lying down on {sitter.name}", progress, keys)
 
 
-def _berths(search: SeatSearch, seats: list[Seat]) -> list[Berth]:
+def _berths(search: SeatSearch, seats: list[Seat], roll: float) -> list[Berth]:
     """Return the berths along the edges of some places, each way round. Refuse if there is none."""
     size, measures = search.size, search.sitter(seats[0]).task.measures
     tree = search.scene.world.around(seats[0].edge, 5 * size).at(0).tree
     trunk = measures.volume.height - measures.leg - float(measures.feet[0].ankle[2]) + HEAD_ROOM * size
+    shoulders = measures.body.skeleton.span("hips", "upper_arm.L") + SHOULDER_ROOM * size
     berths, longest = list[Berth](), 0.0
     for seat in seats:
         walking = 0.1 * float(length(seat.edge - search.stance))
@@ -106,15 +111,18 @@ def _berths(search: SeatSearch, seats: list[Seat]) -> list[Berth]:
             continue
         room = seat.depth - measures.volume.half_width - ARM_ROOM * size if seat.has_back else seat.depth / 2
         inward = max(min(LYING_IN * size, room), NARROWEST * size / 2)
-        ends, rises = _ends(tree, seat, inward, size)
+        ends, rises, pillows = _ends(tree, seat, inward, size)
         longest = max(longest, float(np.ptp(ends)) * (seat.depth > NARROWEST * size))
         if seat.depth < NARROWEST * size or np.ptp(ends) < trunk + FOLDED_LEGS * measures.leg:
             continue
-        for sign, end, rise in zip((-1, 1), ends, rises, strict=True):
-            spot = rotations.transform(seat.frame, (end - sign * trunk) * X + 0.11 * size * Y)
+        for sign, end, rise, pillow in zip((-1, 1), ends, rises, pillows, strict=True):
+            # Only the head and the neck belong on a pillow, if the legs still fit then.
+            to_hips = np.clip(pillow + shoulders, trunk, max(float(np.ptp(ends)) - 1.05 * measures.leg, trunk))
+            spot = rotations.transform(seat.frame, (end - sign * to_hips) * X + 0.11 * size * Y)
             own = seat_at(tree, tree, spot, seat.yaw, size)
             if own and not any(length(own.edge - one.seat.edge) < 0.1 * size and one.yaw * sign < 0 for one in berths):
                 cost = walking - 8 * (rise - rises.mean()) - min(float(np.ptp(ends)), 2.2 * size)
+                cost += FACING_THE_BACK_COST * size * (seat.has_back and sign * roll < 0)
                 berths.append(Berth(own, inward, -sign * np.pi / 2, float(cost)))
     if not berths:
         needed = trunk + FOLDED_LEGS * measures.leg
@@ -124,8 +132,8 @@ def _berths(search: SeatSearch, seats: list[Seat]) -> list[Berth]:
     return berths
 
 
-def _ends(tree: TriangleTree, seat: Seat, inward: float, size: float) -> tuple[Floats, Floats]:
-    """Return how far a bed goes to the right and to the left of a place, and how high it rises round each end."""
+def _ends(tree: TriangleTree, seat: Seat, inward: float, size: float) -> tuple[Floats, Floats, Floats]:
+    """Return a bed's ends to the right and the left of a place, the rise round each, and the length of its pillow."""
     steps = size * np.arange(-BED_RANGE, BED_RANGE, 0.02)
     lanes = steps[:, None, None] * X + np.outer(inward + size * np.array([-0.05, 0, 0.03]), Y)
     tops = rotations.transform(seat.frame, lanes + 0.7 * size * Z)
@@ -137,4 +145,7 @@ def _ends(tree: TriangleTree, seat: Seat, inward: float, size: float) -> tuple[F
     ends = steps[[first, last]]
     walls = queries.first_crossing(tree, tops[middle, 1], tops[middle, 1] + np.outer(1.3 * ends, seat.frame[:, 0]))
     heights = [rises[np.abs(steps - end) < END_RANGE * size].max() for end in ends]
-    return ends, np.maximum(heights, 0) + 0.05 * size * walls.found
+    is_raised = rises[first : last + 1] > rises[middle] + LOWEST_PILLOW * size
+    count = round(LONGEST_PILLOW / 0.02)
+    pillows = [np.flatnonzero(own[:count]).max(initial=0) for own in (is_raised, is_raised[::-1])]
+    return ends, np.maximum(heights, 0) + 0.05 * size * walls.found, np.multiply(pillows, steps[1] - steps[0])

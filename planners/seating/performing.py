@@ -211,7 +211,7 @@ def _times(task: TaskSpace, score: Score, keys: int | None, doing: str) -> Float
         least, given = (count * task.scene.interval for count in (TEMPO_RANGE[0] * keys * step / natural, keys))
         cause = f"takes at least {least:.1f} s" if natural < step else "cannot be drawn out so long"
         raise PlanError(
-            "out_of_reach", f"{doing.capitalize()} {cause}, and it has {given:.1f} s. Arrive at another time."
+            "out_of_reach", f"{doing[0].upper()}{doing[1:]} {cause}, and it has {given:.1f} s. Arrive at another time."
         )
     return np.minimum(step * np.arange(np.ceil(score.duration / step - 1e-9) + 1), score.duration)
 
@@ -344,7 +344,8 @@ class _Performer:
         centres = rotations.transform(poses[:, shapes.joints[own]], shapes.spheres[own, :3])
         reaches = np.tile(shapes.spheres[own, 3], len(poses)) + TOUCHING * task.size
         hits = queries.nearest(scenery.tree, centres, reaches.max())
-        names = {scenery.name_of(triangle) for triangle in np.unique(hits.triangle[hits.distance < reaches])}
+        is_beside = np.abs((hits.point - centres.reshape(-1, 3)) @ task.frame[:, 0]) > 0.7 * hits.distance
+        names = set(map(scenery.name_of, np.unique(hits.triangle[(hits.distance < reaches) & ~is_beside])))
         names -= {mover.name for mover in task.scene.world.movers if mover.states[0] and mover.last_change}
         contacts = (Contact(PELVIS, first, last, Anchor(name=name), bears_weight=True) for name in sorted(names))
         return [contact.placed_as_in(frames) for contact in contacts] if first < last else []

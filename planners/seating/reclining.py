@@ -145,16 +145,13 @@ class Recliner:
             bones = (direction(self.yaw + 0.06 * SIDE_SIGNS[side], slopes + bend) for bend in (0.1, -0.1))
             poses[:, LEGS[side]] = task.aimed_leg(poses, side, bones, np.radians(24))
             stretched = self._lowered(poses, LIMB_GAP * task.size, f"shin.{name}", f"foot.{name}", f"toe.{name}")
-            frames = task.frames(stretched[None])
-            if (
-                task.overlaps(frames).depths[0] <= 0.012 * task.size
-                and task.ankles(stretched)[side, 2] < 0.25 * task.size
-            ):
+            depth = task.leg_overlaps(task.frames(stretched[None]), side, 0.0).depths[0]
+            if depth <= 0.014 * task.size and task.ankles(stretched)[side, 2] < 0.25 * task.size:
                 pose = stretched
         near = SIDES[int(manner.habit("upper hand") > 0)]
-        arms = {side: any_of(ON_THE_CHEST if side == near else ON_THE_BELLY, ALONGSIDE, HELD_UP) for side in SIDES}
-        if manner.habit("arm rests") < 0:
-            arms[near] = any_of(ALONGSIDE, ON_THE_CHEST, HELD_UP)
+        arms = dict.fromkeys(SIDES, any_of(ALONGSIDE, ON_THE_BELLY, ON_THE_CHEST, HELD_UP))
+        if manner.habit("arm rests") > -0.6:
+            arms[near] = any_of(ON_THE_BELLY, ON_THE_CHEST, ALONGSIDE, HELD_UP)
         return SeatedPose(pose, arms)
 
     def on_a_side(self, roll: float, curl: float) -> SeatedPose:

@@ -58,7 +58,7 @@ def plan_sit(scene: PlanningScene, query: SitQuery, walk_query: WalkQuery, progr
 
 def _attempts(search: SeatSearch, query: SitQuery, sitter: Sitter) -> Iterator[Callable[[], SeatTask]]:
     """Yield the ways to walk to one place and use it. Refuse at once if the body does not fit there."""
-    task, names = sitter.task, query.furniture.names
+    task, names = sitter.task, query.furniture.parts
     table = table_distance(sitter.seat, task.scenery, task.size)
     is_chair = query.furniture.is_movable and chairs.is_chair(sitter, names)
     if is_chair and query.gap is not None and table < (TABLE_GAPS[query.gap] - LEAST_DRAW) * task.size:
@@ -75,7 +75,7 @@ def _attempts(search: SeatSearch, query: SitQuery, sitter: Sitter) -> Iterator[C
 
 
 def _drawing(search: SeatSearch, seat: Seat, way: float, arrived: PlanningScene, _: int | None) -> SeatAction:
-    sitter, names = search.sitter(seat, arrived), search.furniture.names
+    sitter, names = search.sitter(seat, arrived), search.furniture.parts
     doing = f"drawing {sitter.name} out"
     return SeatAction((performed(sitter.task, chairs.drawing_out(sitter, way), doing, search.progress, chair=names),))
 
@@ -84,7 +84,7 @@ def _sitting(
     search: SeatSearch, query: SitQuery, seat: Seat, pulls_in: bool, arrived: PlanningScene, keys: int | None
 ) -> SeatAction:
     """Plan the descent, and then the pulling in of the chair as far as that can be done."""
-    sitter, names, progress = search.sitter(seat, arrived), query.furniture.names, search.progress
+    sitter, names, progress = search.sitter(seat, arrived), query.furniture.parts, search.progress
     table = table_distance(seat, sitter.task.scenery, search.size)
     if not pulls_in:
         return sitting_down(sitter, query.posture, table, keys, progress)

@@ -55,6 +55,7 @@ SHOULDER_LENGTH = 0.07  # metres in an adult down the upper arm, which belong to
 SETTLING_PASSES = 3  # times that a pose is lowered, since its thighs slope anew each time (tuned)
 STANDING_HEIGHT = 0.012  # metres in an adult; a foot with a surface this near under its sole stands (tuned)
 BEARING_SLOPE = 0.35  # the least Z of a unit normal along which a sphere bears weight (tuned)
+BURIED_DEPTH = 0.04  # metres in an adult below the hip joints, from which a sphere may be under the seat (tuned)
 LYING_SLOPE = 0.88  # the same for the back, which must not pass for resting on top of a back rest (tuned)
 # Metres in an adult by which the spheres of a part may overlap what is beside or behind it, as they exceed the skin.
 SIDE_GIVES = {"hips": 0.012, "thigh": 0.018, "spine": 0.008, "clavicle": 0.006, "shin": 0.003}
@@ -334,7 +335,11 @@ class TaskSpace:
         near, links = space.proximities(frames[:, None], margin, margin), self.body.spheres.links[:, 0]
         own, normals = links[near.node], near.normal @ self.frame[:, :3]
         depths = np.where(near.is_self, near.required_gap, (margin - self._gives[own]) * self.size) - near.gap
-        depths[~near.is_self & (normals[:, 2] > self._bearing_slopes[near.node])] = -self.size
+        # A sphere of a deeply bent hip may lie under the seat, which then seems to be above it.
+        heights = rotations.transform(frames[near.pose, own], self.body.spheres.spheres[near.node, :3])[:, 2]
+        is_buried = np.isin(own, (0, *THIGHS)) & (heights < frames[near.pose, 0, 2, 3] - BURIED_DEPTH * self.size)
+        ups = np.where(is_buried, np.abs(normals[:, 2]), normals[:, 2])
+        depths[~near.is_self & (ups > self._bearing_slopes[near.node])] = -self.size
         count, order = len(frames), np.argsort(depths, kind="stable")
         worst = Overlaps(np.full(count, -self.size), np.full(count, -1), np.full(count, -1), np.zeros((count, 3)))
         for column, values in zip(worst, (depths, own, np.where(near.is_self, -1, near.other), normals), strict=True):
