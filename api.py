@@ -34,6 +34,7 @@ from .addon.results import (
     Footprint,
     Played,
     RoadmapSummary,
+    Seat,
     Shot,
     StepBar,
     StepState,
@@ -66,6 +67,7 @@ __all__ = [
     "PlanError",
     "Played",
     "RoadmapSummary",
+    "Seat",
     "Shot",
     "Step",
     "StepBar",
@@ -134,6 +136,7 @@ __all__ = [
     "repair",
     "reroute_agent",
     "reset_body_parts",
+    "seats",
     "shot",
     "simplify",
     "sit",
@@ -274,6 +277,22 @@ def sit(
         exclude=exclude,
     )
     return _perform(character, options)
+
+
+def seats(
+    character: Thing,
+    seat: Place,
+    *,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> list[Seat]:
+    """Return the places that `sit` would find on some furniture if it started on a frame, and change nothing.
+
+    Furniture with no place for this body is refused, as it is by `sit`.
+    """
+    options = skills.Sit(target=seat, frame=frame, obstacles=obstacles, exclude=exclude)
+    return jobs.run(loader.requests.seats(character, options))
 
 
 def lie_down(

@@ -27,6 +27,7 @@ from .shot.prepared import (
     repair,
     shot,
     simplify,
+    step_start,
     update_walk,
 )
 from .shot.versions import keep_version, remove_version, switch_version
@@ -35,6 +36,7 @@ from .skills.check import check, check_with_balance, dynamics
 from .skills.clearance import clearance
 from .skills.in_between import poses_around
 from .skills.inspecting import bone_map, model, view
+from .skills.seats import seats, seats_to_show
 
 __all__ = [
     "bone_map",
@@ -70,9 +72,12 @@ __all__ = [
     "repair",
     "reroute_agent",
     "reset_body_parts",
+    "seats",
+    "seats_to_show",
     "shot",
     "simplify",
     "soft_share",
+    "step_start",
     "switch_version",
     "update_crowd",
     "update_walk",

@@ -28,6 +28,26 @@ class Footprint:
 
 
 @dataclass(frozen=True)
+class Seat:
+    """One place to sit on a piece of furniture, or on the ground."""
+
+    number: int
+    """The `slot` by which Sit takes it, from 1."""
+    location: tuple[float, ...]
+    """The point of its surface on which the hips roughly rest, in the world."""
+    angle: float
+    """The way that the sitter faces, in radians anticlockwise from -Y."""
+    height: float
+    """Metres above the floor in front of it. It is 0 on the ground."""
+    has_back: bool
+    """Whether there is a back rest behind it."""
+    taken_by: str | None
+    """The name of the other character or the object that is on it when the character could arrive, or None."""
+    outline: tuple[tuple[float, ...], ...] = field(repr=False)
+    """Its four corners in the world, in order round it. The first two are on its front edge."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """Something that is wrong with an animation."""
 

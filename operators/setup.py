@@ -53,7 +53,7 @@ class WAYPOSE_OT_capture(LongRunning, bpy.types.Operator):
 
 
 class WAYPOSE_OT_dismiss(bpy.types.Operator):
-    """Hide the last refusal or note, and the captured shapes"""
+    """Hide the last refusal or note, the captured shapes and the places to sit"""
 
     bl_idname = "waypose.dismiss"
     bl_label = "Hide"

@@ -13,13 +13,13 @@ from bpy.types import Context, Object
 
 from .. import api
 from ..addon import jobs, loader, notes
-from ..addon.sidebar import defaults
+from ..addon.sidebar import defaults, seating
 from ..addon.stored import holds, lookup, settings
 from ..planners.rigid import choices
 from ..shots.declaration import Source
 from ..shots.option_types import APlace
 from ..shots.options import LAYER
-from ..shots.skills import CLIP, SKILLS, CarryTogether, MoveObject, PlayClip, PutDown, WalkTo
+from ..shots.skills import CLIP, SKILLS, CarryTogether, MoveObject, PlayClip, PutDown, StandUp, WalkTo
 from ..shots.traits import Skill
 from .base import HIDDEN
 from .clips import check_clips
@@ -73,7 +73,7 @@ class PlansSkill(FromDeclaration[Skill]):
             context.scene.frame_set(result.frame_end)
             if result.frame_end > context.scene.frame_end:
                 result = replace(result, messages=(*result.messages, BEYOND.format(result.frame_end)))
-        notes.current.explored = result.explored
+        notes.current.explored, notes.current.seats = result.explored, None
         self.report_take(result, f"{self.bl_label}: keyed frames {result.frame_start} to {result.frame_end}")
 
 
@@ -108,6 +108,17 @@ class _PutsDown(PlansSkill):
         if len(defaults.held_props(self.performer(), self.given("frame"))) < 2:
             self.default("hand", "auto")
         super().prepare(context)
+
+
+class _StandsUp(PlansSkill):
+    """It is greyed while everyone is known to stand."""
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("Nobody sits or lies. Use Sit or Lie Down first")
+        return any(obj.type == "ARMATURE" and seating.may_be_seated(obj) for obj in context.scene.objects)
 
 
 class _CarriesTogether(PlansSkill):
@@ -167,6 +178,7 @@ class _Moves(OnObject, PlansSkill):
 _SPECIAL: dict[type[Skill], type[PlansSkill]] = {
     WalkTo: _Walks,
     PutDown: _PutsDown,
+    StandUp: _StandsUp,
     CarryTogether: _CarriesTogether,
     PlayClip: _PlaysClip,
     MoveObject: _Moves,

@@ -460,6 +460,7 @@ SLOT = Option(
     "Place",
     "Which of the furniture's places to take, counted from 1. 0 takes the best that is free",
     source=Source.SCENE,
+    is_frequent=True,
     presets_steps=True,
 )
 
@@ -470,6 +471,7 @@ class Sit(SkillThatWalks):
 
     kind = "sit"
     title = "Sit"
+    icon = "TRIA_DOWN_BAR"
     verb = "Sit On"
     panel = ("posture", "slot")
 
@@ -491,6 +493,7 @@ class LieDown(SkillThatWalks):
 
     kind = "lie_down"
     title = "Lie Down"
+    icon = "NOCURVE"
     verb = "Lie Down On"
     panel = ("lying_posture",)
 
@@ -506,6 +509,7 @@ class StandUp(Skill):
 
     kind = "stand_up"
     title = "Stand Up"
+    icon = "TRIA_UP_BAR"
 
     seconds: float | None = LENGTH.optional()
     arrive: int | None = ARRIVE.optional()

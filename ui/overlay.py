@@ -1,4 +1,4 @@
-"""Draw in the viewport: steps, paths, footprints, searches, what was learned, findings, the balance, and a capture."""
+"""Draw in the viewport: steps, paths, footprints, seats, searches, what was learned, findings, balance and captures."""
 
 import math
 from contextlib import suppress
@@ -15,6 +15,7 @@ from ..addon.sidebar import chosen_objects, findings
 from ..addon.stored import footprints, records, settings
 from ..addon.stored.properties import Group
 from ..planners.errors import PlanError
+from . import seats
 
 # Colours, as red, green, blue and, where it is fixed, opacity.
 PATH = (1.0, 0.62, 0.15, 0.95)
@@ -28,6 +29,8 @@ ROADMAP = ((0.3, 1.0, 0.45, 0.07), (1.0, 0.2, 0.15, 0.14), (0.8, 0.8, 0.8, 0.1))
 CAST = ((1.0, 0.85, 0.3), (0.35, 0.9, 1.0), (0.6, 1.0, 0.45), (1.0, 0.55, 0.9))  # of the performers, by priority
 OUT_OF_DATE = (0.62, 0.62, 0.62)
 MASS = (1.0, 0.35, 1.0, 1.0)
+FREE_SEAT = (0.85, 0.92, 1.0)
+CHOSEN_SEAT = (0.3, 1.0, 0.4)
 
 MARKER = 0.02  # the radius of a marker, as a share of the view's distance
 NUMBER_SIZE = 17  # pixels, at a scale of one
@@ -59,6 +62,8 @@ def draw() -> None:
                 _lines(figures.sphere_rings(view, armature), SHAPES, 1.0)
             if stored.show_limits:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
+    for figure in seats.figures(context):
+        _lines(figure.ends, (*_colour_of(figure), 1.0), 4.5 if figure.is_chosen else 2.0)
     if stored.show_balance and (dynamics := notes.current.dynamics) and context.scene.frame_current in dynamics.frames:
         _draw_balance(dynamics, context.scene.frame_current - dynamics.frames[0], context.region_data.view_distance)
     finding = findings.chosen()
@@ -68,18 +73,20 @@ def draw() -> None:
 
 
 def draw_numbers() -> None:
-    """Draw each step's number where the step ends. A performer's steps that end on one spot share a label."""
+    """Draw the numbers of the places to sit, and each step's where it ends. Those on one spot share a label."""
     import blf
     from bpy_extras.view3d_utils import location_3d_to_region_2d
 
     context: Any = bpy.context
     size = NUMBER_SIZE * context.preferences.system.ui_scale
     labels: list[tuple[Vector, tuple[float, float, float], list[str]]] = []
-    for step, colour in _steps(context) if context.space_data.overlay.show_overlays else ():
-        if spot := location_3d_to_region_2d(context.region, context.region_data, step.path[-1]):
+    numbered: list[Any] = [(step.number, step.path[-1], colour) for step, colour in _steps(context)]
+    numbered += [(figure.seat.number, figure.middle, _colour_of(figure)) for figure in seats.figures(context)]
+    for number, point, colour in numbered if context.space_data.overlay.show_overlays else ():
+        if spot := location_3d_to_region_2d(context.region, context.region_data, point):
             if not labels or labels[-1][1] != colour or (labels[-1][0] - spot).length > 1.5 * size:
                 labels.append((spot, colour, []))
-            labels[-1][2].append(str(step.number))
+            labels[-1][2].append(str(number))
     blf.size(0, size)
     blf.enable(0, blf.SHADOW)
     blf.shadow(0, 6, 0, 0, 0, 1)  # an outline
@@ -96,6 +103,11 @@ def _steps(context: Context) -> list[tuple[StepState, tuple[float, float, float]
     colours = dict(zip(dict.fromkeys(step.character for step in steps), cycle(CAST)))
     others = {"failed": REFUSAL[:3], "out_of_date": OUT_OF_DATE}
     return [(step, others.get(step.state, colours[step.character])) for step in steps if step.path]
+
+
+def _colour_of(figure: seats.Figure) -> tuple[float, float, float]:
+    """Return the colour of a place to sit."""
+    return REFUSAL[:3] if figure.seat.taken_by else CHOSEN_SEAT if figure.is_chosen else FREE_SEAT
 
 
 def _draw_footprints(armature: Object, are_wanted: bool) -> None:

@@ -11,9 +11,9 @@ from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.body.style import SLIDERS
 from ..planners.errors import PlanError
 from ..planners.rigid.choices import CAR, DRONE
-from ..shots.skills import SKILLS
+from ..shots.skills import SKILLS, SLOT
 from ..shots.traits import Button, Skill
-from . import body_panel, clip_panel, crowd_panels, move_panel, repair_panel, shot_panels, version_panel
+from . import body_panel, clip_panel, crowd_panels, move_panel, repair_panel, seats, shot_panels, version_panel
 from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph
 
 MOTION_TITLES = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
@@ -137,6 +137,8 @@ def _panel_of(skill: type[Skill]) -> type:
         column = panel.column()
         for name in skill.panel:
             draw_setting(column, context, name)
+        if skill.takes(SLOT):
+            seats.draw_buttons(panel.layout, context)
 
     return type(f"WAYPOSE_PT_{skill.kind}", (ClosedSubPanel, bpy.types.Panel), {"bl_label": skill.title, "draw": draw})
 

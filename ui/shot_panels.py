@@ -14,7 +14,8 @@ from ..addon.stored.bindings import applying
 from ..addon.stored.properties import Group
 from ..shots.declaration import Option
 from ..shots.options import LOCKED, NAME
-from ..shots.skills import SKILLS
+from ..shots.skills import SKILLS, SLOT
+from . import seats
 from .parts import InSidebar, paragraph
 
 # The icon for each state of a step, from the least pressing to the most.
@@ -103,6 +104,8 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
             row.operator("waypose.drop_polish", icon="X")
         if item:
             _draw_options(layout, item, state, [one for one in SKILLS[item.kind].step_options() if one.is_frequent])
+        if item and SKILLS[item.kind].takes(SLOT):
+            seats.draw_buttons(layout, context, role.active + 1, item.uid)
 
     def draw_cast(self, context: Context, own: Group) -> None:
         """Draw a button for each performer, in the order of priority. A click shows that performer's steps."""

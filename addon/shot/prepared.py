@@ -22,6 +22,7 @@ from ..stored import lookup
 from . import immediate, polishing
 from .catching_up import catch_up
 from .status import ShotStatus
+from .storage import ListedStep
 
 
 def _caught_up(names: Iterable[Thing]) -> list[Object]:
@@ -44,6 +45,14 @@ def next_frame(performer: Object) -> int:
     """Return the frame on which a performer's next motion starts by default."""
     catch_up([performer])
     return passages.next_frame(performer)
+
+
+def step_start(listed: ListedStep) -> int:
+    """Return the frame on which a step's keys start, or else on which the keys before it end."""
+    catch_up()
+    shot_status = ShotStatus()
+    status = shot_status.by_uid[listed.uid]
+    return status.keyed.start if status.keyed else shot_status.start_of(status)
 
 
 def perform(who: Thing, options: AmongObstacles) -> jobs.Request[Take]:
