@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..arrays import Bools, Floats, runs
+from ..body.contacts import PELVIS
 from ..body.dynamics import Wrenches, wrenches_of
 from ..body.stance import FEET, whole_foot
 from ..geometry import queries
@@ -95,6 +96,8 @@ class DynamicsCheck:
         overhang = np.nan_to_num((self.points[:, :2] @ DIRECTIONS.T - extents).max(axis=1), nan=0)
         is_over = (overhang > SUPPORT_MARGIN * motion.size) & self._is_continuous
         is_over[is_over] = ~self._may_be_leaning(motion.frames[is_over])
+        for key in np.flatnonzero(is_over).tolist() if motion.world.movers else ():
+            is_over[key] = not self._sits_on_a_mover(key)
         for first, last in self._lasting_runs(is_over, SHORTEST_IMBALANCE):
             key = first + int(overhang[first : last + 1].argmax())
             yield Fault(BALANCE, first, last, key, 0, float(overhang[key]), self.points[key])
@@ -135,6 +138,12 @@ class DynamicsCheck:
             hits = queries.nearest(self.motion.world.static.tree, places, distance * self.motion.size)
             is_near |= hits.found.reshape(places.shape[:2]).any(axis=1)
         return is_near
+
+    def _sits_on_a_mover(self, key: int) -> bool:
+        """Tell whether the pelvis may be on something that moves at some time, such as a chair that is pulled in."""
+        pelvis, distance = self.motion.frames[key, PELVIS, :, 3], LEANING_DISTANCES["hips"] * self.motion.size
+        near = self.motion.world.moving_at(key * self.motion.interval, np.array([pelvis - distance, pelvis + distance]))
+        return bool(near.obstacles and queries.nearest(near.tree, pelvis, distance).found[0])
 
     @cached_property
     def _is_continuous(self) -> Bools:

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..body.collision import AllowedContacts
+from ..body.contacts import PELVIS, fleshy_joints
 from ..body.stance import FEET, SOLES
-from ..geometry import rotations
-from ..geometry.rotations import length
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z, length
 from ..motion.scan import Hit, Scan
 from ..motion.stretch import KEYS_PER_STRETCH
-from ..motion.tolerances import LENIENT, SEAT_DEPTH, SOLE_DEPTH
+from ..motion.tolerances import LENIENT, SEAT_DEPTH, SEAT_SINK, SOLE_DEPTH
 from ..progress import Progress
 from .motion_in_scene import PENETRATION, SELF_PENETRATION, Fault, MotionInScene
 
@@ -23,6 +24,7 @@ SUPPORTED_DEPTHS = {"hips": SEAT_DEPTH, "thigh": SEAT_DEPTH, "shin": SOLE_DEPTH}
 ARMPIT_DEPTH = 0.045  # metres in an adult by which a hanging upper arm's spheres may overlap the chest's (tuned)
 SKINLESS_DEPTH = 0.085  # the same for any two parts of a rig with no skin, whose spheres are guesses (tuned)
 RESTING_SPEED = 0.15  # m/s in an adult under which a part lies still (tuned)
+SEATED_HEIGHT = 0.25  # metres in an adult above a seat within which the pelvis is landing on it or leaving it (tuned)
 BRIDGED_KEYS = 3  # keys that may be clear in the middle of one fault (tuned)
 
 
@@ -51,7 +53,7 @@ def penetrations(motion: MotionInScene, first: int, last: int, joints: Bools, pr
         alike = list(group)
         starts = [0, *(np.flatnonzero(np.diff([hit.key for hit in alike]) > BRIDGED_KEYS + 1) + 1).tolist()]
         for run in (alike[a:b] for a, b in zip(starts, [*starts[1:], len(alike)], strict=True)):
-            if not _is_resting(motion, run):
+            if not (_is_resting(motion, run) or _is_sitting(motion, run)):
                 worst = max(run, key=lambda hit: hit.depth)
                 begins, ends = int(run[0].key), int(np.ceil(run[-1].key))
                 kind = SELF_PENETRATION if worst.obstacle is None else PENETRATION
@@ -114,6 +116,21 @@ def _is_resting(motion: MotionInScene, run: list[Hit]) -> bool:
         return False
     speeds = [_relative_speed(motion, hit) for hit in run[:: 1 + len(run) // 9]]
     return bool(np.median(speeds) < RESTING_SPEED * motion.size**0.5)
+
+
+def _is_sitting(motion: MotionInScene, run: list[Hit]) -> bool:
+    """Tell whether a run of hits is only flesh that gives on the seat under the pelvis, where it rolls as it lands."""
+    fleshy, seat = fleshy_joints(motion.body.skeleton), run[0].obstacle
+    if seat is None or any(hit.prop or hit.joint not in fleshy or hit.depth > SEAT_SINK * motion.size for hit in run):
+        return False
+    for hit in run[:: 1 + len(run) // 9]:
+        pelvis = hit.pose[PELVIS, :, 3]
+        line = np.array([pelvis - SEATED_HEIGHT * motion.size * Z, pelvis])
+        for scenery in (motion.world.static, motion.world.moving_at(hit.key * motion.interval, line)):
+            below = queries.first_crossing(scenery.tree, line[1], line[0])
+            if below.found[0] and scenery.name_of(below.triangle[0]) == seat:
+                return True
+    return False
 
 
 def _relative_speed(motion: MotionInScene, hit: Hit) -> float:
