@@ -189,11 +189,12 @@ def _hands(hold: Hold, rig: Rig) -> tuple[int, ...]:
 
 
 def _follows(hold: Hold, rig: Rig) -> bool:
-    """Tell whether a prop may be keyed anew. Not so if others carry it too, or if its keys are not the hand's alone."""
+    """Tell whether a prop may be keyed anew. Not so if it slides, if others carry it, or if the user has keyed it."""
     keyed = [obj for prop in (hold.prop, *(hold.riders or ())) for obj in holds.keyed(prop)]
     edits = [run for obj in keyed for run in takes.record_with_edits(records.take_of(obj)).edits]
     is_edited = any(first <= hold.release and last >= hold.grasp for first, last in edits)
-    return not (hold.is_shared or is_edited or set(_hands(hold, rig)) & set(rig.humanoid.skeleton.stiff_joints))
+    is_stiff = set(_hands(hold, rig)) & set(rig.humanoid.skeleton.stiff_joints)
+    return not (hold.is_shared or hold.record.slides or is_edited or is_stiff)
 
 
 def _key_props(held: list[Hold], runs: list[_Run], changes: Transaction) -> None:

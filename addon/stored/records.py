@@ -44,6 +44,7 @@ OWN_KEYS = "own_keys"  # a passage of the user's own keys plays
 IN_BETWEEN = "in_between"
 REPAIR = "repair"
 LAYER = "layer"
+AT_A_SEAT = ("sit", "lie_down", "stand_up")
 PATCHES = (IN_BETWEEN, REPAIR, LAYER)
 """The kinds of motion that change only some bones of the existing keys, and count as a part of those afterwards."""
 
