@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, runs
-from ..body.contacts import holding
+from ..body.contacts import PELVIS, holding
 from ..body.load import Load
+from ..body.space import build_space
 from ..body.stance import FEET
 from ..body.style import Style
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
 from ..editing.motion_in_scene import MotionInScene
+from ..errors import MustStandUp
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery, World
@@ -38,6 +40,7 @@ ACCELERATION_TIME = 0.6  # seconds in an adult in which the character gets up to
 FADE_TIME = 0.7  # seconds in an adult in which the character's pose fades into the clip's (tuned)
 LEAD_IN_TIME = 0.7  # seconds in an adult for a step into the stance of a clip that begins at rest (tuned)
 STEP_DISTANCE = 0.05  # metres in an adult that a foot must be off that stance to take such a step (tuned)
+RISING_HEIGHT = 0.15  # metres in an adult above a seated pelvis, from which a clip begins on the feet (tuned)
 GROUND_SEARCH_DEPTH = 0.3  # metres in an adult from a standing ankle to the ground at most, even on tiptoe (tuned)
 
 
@@ -72,6 +75,7 @@ def play(
     grounded = retarget(source, build)
     clip = grounded.clip.mirrored(skeleton) if mirror else grounded.clip
     frames, stands = _placed_at_start(start, _with_lead_in(start, clip))
+    _require_standing_for(frames, planning_scene)
     floor = float(start.initial_stance.points[:, 2].mean())
 
     def find_ground(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
@@ -92,6 +96,15 @@ def play(
     )
     frames, _ = CollisionFixer(motion, seed, progress, ("arm.L", "arm.R"), (False, True), attempts=ATTEMPTS[:2]).run()
     return ClipPlayback(start, frames, stands, grounded)
+
+
+def _require_standing_for(frames: Floats, scene: PlanningScene) -> None:
+    """Refuse to play a clip that begins on the feet from a seat. A clip that begins seated may be played there."""
+    size = scene.body.skeleton.size
+    faded = min(round(FADE_TIME * size**0.5 / scene.interval), len(frames) - 1)
+    is_higher = frames[faded, PELVIS, 2, 3] - scene.frames[PELVIS, 2, 3] > RISING_HEIGHT * size
+    if is_higher and build_space(scene.body, scene.limits, scene.frames, scene.world.at(0).tree).is_seated:
+        raise MustStandUp("start_blocked", "The character is sitting or lying.", scene.frames[PELVIS, :, 3])
 
 
 def must_be_steadied(load: Load) -> bool:
