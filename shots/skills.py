@@ -474,6 +474,7 @@ class Sit(SkillThatWalks):
     icon = "TRIA_DOWN_BAR"
     verb = "Sit On"
     panel = ("posture", "slot")
+    sits_on_its_target = True
 
     target: Place = SEAT.needed()
     posture: str = POSTURE.optional()

@@ -217,9 +217,10 @@ def _key_props(
     grasp = motion.grasp if motion else None
     now = [hold for hold in now if not grasp or hold.token != grasp.token]
     messages = object_takes.forget([hold for hold in before if hold.token not in {h.token for h in now}], changes)
+    interrupted = {hold.token for hold in before if hold.release > start}  # such a chair stops where it is
     # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
-        if hold.grasp <= end and hold.release > start:
+        if hold.grasp <= end and (hold.release > start or hold.token in interrupted):
             is_as_planned = (
                 len(hold.sides) > 1 or hold.record.slides or poses.keyed_bones.rig.humanoid.skeleton.stiff_joints
             )
@@ -249,9 +250,11 @@ def _follow(
     """Key a hold's prop. Refuses to if another character picks it up later from where it is now put down."""
     for other in holds.by_others(hold.character, hold.prop):
         if other.grasp > hold.grasp and not keeps_later:
+            name = f"'{hold.prop.name}'"
+            does, left = (f"moves {name}", "left") if other.record.slides else (f"picks {name} up", "put down")
             raise lookup.bad(
-                f"'{other.character.name}' picks '{hold.prop.name}' up on frame {other.grasp}, from where it is "
-                "now put down. Clear that character's motion first."
+                f"'{other.character.name}' {does} on frame {other.grasp}, from where it is now {left}. "
+                "Clear that character's motion first."
             )
     prop_keys.follow(hold, rig, start, frames, keeps_later, changes, played)
 

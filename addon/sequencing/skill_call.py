@@ -74,7 +74,7 @@ class SkillCall:
             raise CannotWait("no_route", "")
         for _ in range(MAX_DELAYS):
             assert threat.passed is not None
-            arrival = take.frame_end if threat.obj in self.performers else take.events["release"]
+            arrival = take.frame_end if threat.obj in self.performers else take.events.get("release", take.frame_end)
             keys += max(threat.passed - arrival, 0) + round(MARGIN / timeline.interval())
             if keys * timeline.interval() > LONGEST_WAIT:
                 return None
@@ -113,14 +113,17 @@ class SkillCall:
         return {part.name for obj in given if obj for part in holds.parts(obj)}
 
     def _threat(self, take: Take) -> jobs.Request[Threat | None]:
-        """Return the first threat to a performer in its last pose, or to a prop that the request has put down."""
-        left = {obj: take.frame_end for obj in self.performers if passages.end_of(obj) <= take.frame_end}
-        for hold in (hold for obj in self.performers for hold in holds.of(obj)):
-            if hold.release == take.events.get("release"):
-                left[hold.prop] = int(hold.release)
+        """Return the first threat to a performer in its last pose, or to a prop or a chair that it has let go of."""
+        left = [(obj, take.frame_end) for obj in self.performers if passages.end_of(obj) <= take.frame_end]
+        held = [hold for obj in self.performers for hold in holds.of(obj)]
+        for hold in held:
+            has_slid = hold.record.slides and take.frame_start < hold.release <= take.frame_end
+            if has_slid or hold.release == take.events.get("release"):
+                left.append((hold.prop, int(hold.release)))
         only, excluded = self._selection()
-        for obj, first in left.items():
-            last = _stays_until(obj, first)
+        for obj, first in dict.fromkeys(left):
+            taken_again = (hold.grasp for hold in held if hold.prop == obj and hold.grasp >= first)
+            last = min([_stays_until(obj, first), *taken_again])
             if threat := (yield from threats.to(obj, first, last, only, [*excluded, *self.giving_way])):
                 return threat
         return None

@@ -49,6 +49,10 @@ def ready_step(shot_status: ShotStatus, status: StepStatus, is_patient: bool) ->
         _await_team(shot_status, ready)
     if step.prop:
         _await_prop(shot_status, ready, lookup.scene_object(step.prop, "prop"))
+    if step.skill.sits_on_its_target and isinstance(step.target, str):
+        seat = lookup.scene_object(step.target, "target")
+        for chair in (obj for obj in holds.handled() if seat in holds.parts(obj)):
+            _await_prop(shot_status, ready, chair)
     if step.skill.watches_its_target and isinstance(step.target, str):
         _await_watched(shot_status, ready, lookup.armature_of(lookup.scene_object(step.target, "target")), is_patient)
     return ready
@@ -71,7 +75,7 @@ def _await_team(shot_status: ShotStatus, ready: ReadyStep) -> None:
 
 
 def _await_prop(shot_status: ShotStatus, ready: ReadyStep, prop: Object) -> None:
-    """Make a step wait until the other characters that hold its prop have put it down."""
+    """Make a step wait until the other characters that hold its prop, or move its chair, have let go of it."""
     team = [member.performer for member in ready.team]
     for hold in holds.by_others(team[0], prop):
         if hold.character in shot_status.by_performer:
@@ -79,9 +83,9 @@ def _await_prop(shot_status: ShotStatus, ready: ReadyStep, prop: Object) -> None
             if is_still_held and (pending := shot_status.pending(hold.character)):
                 raise StepNotReady(pending.label)
             for other in shot_status.by_performer[hold.character]:
-                if other.keyed and other.keyed.events.get("release") == hold.release:
+                if other.keyed and other.keyed.lets_go(hold.token):
                     ready.depends_on.append(other)
-                    ready.earliest = max(ready.earliest, hold.release)
+                    ready.earliest = max(ready.earliest, other.keyed.end if hold.record.slides else hold.release)
 
 
 def _await_watched(shot_status: ShotStatus, ready: ReadyStep, watched: Object | None, is_patient: bool) -> None:

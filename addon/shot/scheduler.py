@@ -318,7 +318,7 @@ def _loading_steps(shot_status: ShotStatus, performer: Object, start: int) -> li
     riders = [hold for hold in holds.of(performer) if hold.is_rider and hold.grasp >= start]
     earlier = [other for own in riders for other in holds.by_others(performer, own.prop) if other.release <= own.grasp]
     statuses = ((hold, status) for hold in earlier for status in shot_status.by_performer.get(hold.character, ()))
-    return [status for hold, status in statuses if status.keyed and status.keyed.events.get("release") == hold.release]
+    return [status for hold, status in statuses if status.keyed and status.keyed.lets_go(hold.token)]
 
 
 def _key_closing_wait(last: StepStatus, start: int, end: int) -> jobs.Request[None]:

@@ -102,6 +102,8 @@ def of(character: Object) -> list[Hold]:
     grasps = [motion.grasp for motion in motions if motion.grasp and motion.grasp.frame <= motion.end]
     releases = [motion.release for motion in motions if motion.release and motion.release.frame <= motion.end]
     ends = {release.token: release.frame for release in releases}
+    # A chair is let go of where the motion that moves it is cut short.
+    ends = {motion.grasp.token: motion.end for motion in motions if motion.grasp and motion.grasp.slides} | ends
     found = []
     listed: dict[tuple[str, str | None], list[Object]] = {}  # by the token and the rider's name that they list
     for prop in handled() if grasps else ():

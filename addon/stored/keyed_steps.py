@@ -53,8 +53,13 @@ class KeyedStep:
 
     @property
     def events(self) -> dict[str, int]:
-        """The frames of the step's "grasp" and "release", where it has them."""
+        """The frames of the step's events by their names, such as "grasp" and "seated"."""
         return {name: frame for motion in self.motions for name, frame in motion.events.items()}
+
+    def lets_go(self, token: str) -> bool:
+        """Tell whether the hold that has a token ends in this step. A chair's does so with no event."""
+        releasing = (m for m in self.motions if m.release and m.release.token == token)
+        return any("release" in m.events or (m.grasp and m.grasp.slides) for m in releasing)
 
     @property
     def footfalls(self) -> tuple[Footprint, ...]:
