@@ -20,6 +20,7 @@ FLOATING_HEIGHT = 0.02  # metres in an adult up to which a standing foot is chec
 ON_GROUND_HEIGHT = 0.035  # metres in an adult up to which a sole that was posed by eye is meant to stand (tuned)
 HOVERING_HEIGHT = 0.06  # metres in an adult up to which a still foot is taken to be standing (tuned)
 VISIBLE_SLIDE = 0.02  # metres in an adult in one footfall, from which a slide is a fault (tuned)
+RECLINING_HEIGHT = 0.2  # metres in an adult of the pelvis over a sole, which is lower than any squat (tuned)
 SOLE_SPACING = 0.035  # metres in an adult between the sample points of a sole (tuned)
 STANDING_SPEED = 0.45  # m/s in an adult under which a foot may be standing (tuned)
 STANDING_SPEED_SHARE = 0.4  # a foot may also be standing under this share of the pelvis' speed (tuned)
@@ -131,7 +132,9 @@ def soles_of(motion: MotionInScene) -> list[SoleTrack]:
 def slide_faults(motion: MotionInScene, soles: list[SoleTrack] | None = None) -> Iterator[Fault]:
     """Yield a fault for each footfall that slides visibly. `soles` saves computing the tracks again."""
     for sole in (soles or soles_of(motion)) if motion.last else ():
-        for first, last in runs(sole.is_down & (sole.level < FLOATING_HEIGHT * motion.size)):
+        # The foot of someone who sits or lies on the same surface bears no weight, and may be drawn over it.
+        is_loaded = motion.frames[:, 0, 2, 3] - sole.points[..., 2].min(axis=1) > RECLINING_HEIGHT * motion.size
+        for first, last in runs(sole.is_down & is_loaded & (sole.level < FLOATING_HEIGHT * motion.size)):
             if (amount := sole.slide(first, last)) > VISIBLE_SLIDE * motion.size:
                 key = (first + last) // 2
                 where = sole.points[key, sole.heights[key].argmin()]
