@@ -230,6 +230,7 @@ class WAYPOSE_OT_plan_shot(OnShot, LongRunning, bpy.types.Operator):
         )
 
     def conclude(self, context: Context, result: api.Shot) -> None:
+        notes.current.seats = None
         is_beyond = result.frame_end is not None and result.frame_end > context.scene.frame_end
         messages = (*result.messages, BEYOND.format(result.frame_end)) if is_beyond else tuple(result.messages)
         notes.current.messages = messages

@@ -19,7 +19,7 @@ from ..planners.rigid import choices
 from ..shots.declaration import Source
 from ..shots.option_types import APlace
 from ..shots.options import LAYER
-from ..shots.skills import CLIP, SKILLS, CarryTogether, MoveObject, PlayClip, PutDown, StandUp, WalkTo
+from ..shots.skills import CLIP, SKILLS, CarryTogether, MoveObject, PlayClip, PutDown, Sit, StandUp, WalkTo
 from ..shots.traits import Skill
 from .base import HIDDEN
 from .clips import check_clips
@@ -110,6 +110,15 @@ class _PutsDown(PlansSkill):
         super().prepare(context)
 
 
+class _Sits(PlansSkill):
+    """It uses the sidebar's Place once, since that number means nothing on the next piece of furniture."""
+
+    def conclude(self, context: Context, result: api.Take) -> None:
+        super().conclude(context, result)
+        if self.show_result:
+            settings.of(context.scene).slot = 0
+
+
 class _StandsUp(PlansSkill):
     """It is greyed while everyone is known to stand."""
 
@@ -178,6 +187,7 @@ class _Moves(OnObject, PlansSkill):
 _SPECIAL: dict[type[Skill], type[PlansSkill]] = {
     WalkTo: _Walks,
     PutDown: _PutsDown,
+    Sit: _Sits,
     StandUp: _StandsUp,
     CarryTogether: _CarriesTogether,
     PlayClip: _PlaysClip,

@@ -73,15 +73,15 @@ def draw() -> None:
 
 
 def draw_numbers() -> None:
-    """Draw the numbers of the places to sit, and each step's where it ends. Those on one spot share a label."""
+    """Draw the numbers of any places to sit, or else each step's where it ends. Those on one spot share a label."""
     import blf
     from bpy_extras.view3d_utils import location_3d_to_region_2d
 
     context: Any = bpy.context
     size = NUMBER_SIZE * context.preferences.system.ui_scale
     labels: list[tuple[Vector, tuple[float, float, float], list[str]]] = []
-    numbered: list[Any] = [(step.number, step.path[-1], colour) for step, colour in _steps(context)]
-    numbered += [(figure.seat.number, figure.middle, _colour_of(figure)) for figure in seats.figures(context)]
+    numbered: list[Any] = [(one.seat.number, one.middle, _colour_of(one)) for one in seats.figures(context)]
+    numbered = numbered or [(step.number, step.path[-1], colour) for step, colour in _steps(context)]
     for number, point, colour in numbered if context.space_data.overlay.show_overlays else ():
         if spot := location_3d_to_region_2d(context.region, context.region_data, point):
             if not labels or labels[-1][1] != colour or (labels[-1][0] - spot).length > 1.5 * size:

@@ -30,8 +30,9 @@ def draw_buttons(layout: UILayout, context: Context, number: int = 0, uid: int =
     row.operator("waypose.show_places", icon="HIDE_OFF").number = number
     row.operator("waypose.next_place", text="", icon="TRIA_RIGHT").number = number
     if shown and shown.step == uid:
-        row.operator("waypose.dismiss", text="", icon="X")
-        paragraph(layout, context, shown.summary)
+        row = layout.box().row()
+        paragraph(row, context, shown.summary)
+        row.operator("waypose.dismiss", text="", icon="X", emboss=False)
 
 
 def figures(context: Context) -> list[Figure]:
