@@ -16,7 +16,7 @@ from ...planners.editing.penetration import penetrations
 from ...planners.errors import PlanError
 from ...planners.geometry.rotations import length
 from ...planners.locomotion.synthesis import verify_keyed_walk
-from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
+from ...planners.manipulation.planning_scene import verify_as_played
 from ...planners.motion.key_poses import planted_steps
 from ...planners.progress import Progress
 from .. import jobs
