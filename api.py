@@ -34,8 +34,8 @@ from .addon.results import (
     Footprint,
     Played,
     RoadmapSummary,
-    Seat,
     Shot,
+    SittingPlace,
     StepBar,
     StepState,
     Take,
@@ -67,8 +67,8 @@ __all__ = [
     "PlanError",
     "Played",
     "RoadmapSummary",
-    "Seat",
     "Shot",
+    "SittingPlace",
     "Step",
     "StepBar",
     "StepState",
@@ -286,7 +286,7 @@ def seats(
     frame: int | None = None,
     obstacles: Obstacles = None,
     exclude: Iterable[Thing] = (),
-) -> list[Seat]:
+) -> list[SittingPlace]:
     """Return the places that `sit` would find on some furniture if it started on a frame, and change nothing.
 
     Furniture with no place for this body is refused, as it is by `sit`.

@@ -8,7 +8,7 @@ from mathutils import Matrix
 
 from ..planners.errors import PlanError
 from ..planners.progress import Progress
-from .results import Coverage, Dynamics, Finding, Seat, StepState
+from .results import Coverage, Dynamics, Finding, SittingPlace, StepState
 from .scene.model import View
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class ShownSeats:
     """The places to sit that the overlay draws."""
 
-    seats: tuple[Seat, ...]
+    seats: tuple[SittingPlace, ...]
     character: str  # the name of the character for which they were found
     step: int = 0  # the uid of the step whose target they are on, or 0 for the sidebar's target
     furniture: str = ""  # the name of that target, unless it is a point

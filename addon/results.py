@@ -28,7 +28,7 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Seat:
+class SittingPlace:
     """One place to sit on a piece of furniture, or on the ground."""
 
     number: int

@@ -33,12 +33,13 @@ class OnPlaces(LongRunning):
         if not self.properties.is_property_set("number") and shown and shown.character == armature.name:
             self.number = seating.sitting_step(armature, shown.step)[0] or 0
         if not self.number:
-            target = chosen_objects.target(bpy.context, armature) or tuple(bpy.context.scene.cursor.location)
+            target = chosen_objects.target(bpy.context, armature) or bpy.context.scene.cursor.location.to_tuple()
             return (yield from loader.requests.seats_to_show(armature, Sit(target=target)))
         listed = editing.numbered_step(armature, self.number)
         if not listed.step.skill.takes(SLOT):
             raise lookup.bad(f"{listed.label} has no places. Choose a Sit step.")
         listed.step.require_complete()
+        assert listed.step.target is not None
         start = loader.requests.step_start(listed)
         options = Sit(target=listed.step.target, frame=start, exclude=listed.step.exclude)
         return replace((yield from loader.requests.seats_to_show(armature, options)), step=listed.uid)

@@ -6,7 +6,7 @@ from bpy.types import Context, UILayout
 from mathutils import Matrix, Vector
 
 from ..addon import notes
-from ..addon.results import Seat
+from ..addon.results import SittingPlace
 from ..addon.sidebar import seating
 from .parts import paragraph
 
@@ -17,7 +17,7 @@ BARB = 0.14  # the length and the half width of its head, likewise (tuned)
 class Figure(NamedTuple):
     """The drawing of one place, in the world."""
 
-    seat: Seat
+    seat: SittingPlace
     is_chosen: bool
     middle: Vector
     ends: list[Vector]  # two for each segment
@@ -51,7 +51,7 @@ def figures(context: Context) -> list[Figure]:
     ]
 
 
-def _ends(seat: Seat) -> list[Vector]:
+def _ends(seat: SittingPlace) -> list[Vector]:
     """Return the ends of the segments of a place's outline, with an arrow if it is free and a cross if it is taken."""
     a, b, c, d = map(Vector, seat.outline)
     outline = [a, b, b, c, c, d, d, a]

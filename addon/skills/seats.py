@@ -12,8 +12,8 @@ from ...planners.geometry import rotations
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.progress import Progress
-from ...planners.seating import seats as planned
 from ...planners.seating.furniture import STAY, Furniture, occupant
+from ...planners.seating.seats import Seat
 from ...planners.seating.sit import SeatSearch
 from ...shots.option_types import Thing
 from ...shots.skills import Sit
@@ -21,7 +21,7 @@ from .. import jobs
 from ..animation import timeline
 from ..keying import passages
 from ..notes import ShownSeats
-from ..results import Seat
+from ..results import SittingPlace
 from ..scene import furniture, places
 from ..scene.rig import Rig
 from ..stored import lookup
@@ -33,7 +33,7 @@ OUTLINE_WIDTH = 0.4  # metres in an adult, about that of the hips, so that neigh
 OUTLINE_DEPTH = 0.44  # metres in an adult behind the edge, at most (tuned)
 
 
-def seats(character: Thing, options: Sit) -> jobs.Request[list[Seat]]:
+def seats(character: Thing, options: Sit) -> jobs.Request[list[SittingPlace]]:
     """Return the places on the target of a Sit, in the order of their numbers."""
     context = _context(character, options)
     place, walking = context.target(options.target), WalkOptions.of(options)
@@ -41,7 +41,7 @@ def seats(character: Thing, options: Sit) -> jobs.Request[list[Seat]]:
         rig, start = standing(context.armature)
         thing = furniture.read(place, rig, context.armature, context.start)
 
-    def listed(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[list[Seat], int]]:
+    def listed(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[list[SittingPlace], int]]:
         return (yield partial(_listed, scene, thing, walking.query(context, rig, None), rig)), 0
 
     goal = thing.point if thing.surface is None else start.clip(*thing.surface.boxes[0].reshape(2, 3))
@@ -71,7 +71,9 @@ def _owner(name: str) -> str:
     return armature.name if armature else name
 
 
-def _listed(scene: PlanningScene, thing: Furniture, query: WalkQuery, rig: Rig, progress: Progress) -> list[Seat]:
+def _listed(
+    scene: PlanningScene, thing: Furniture, query: WalkQuery, rig: Rig, progress: Progress
+) -> list[SittingPlace]:
     """Return the places in the world's terms. One is taken if something is on it when the character could be there."""
     search = SeatSearch.of(scene, thing, query, progress)
     world, size, found = search.scene.world, search.size, []
@@ -80,11 +82,11 @@ def _listed(scene: PlanningScene, thing: Furniture, query: WalkQuery, rig: Rig, 
         other = next(filter(None, (occupant(seat, thing, world, time, size) for time in times)), None)
         middle, *corners = map(tuple, rig.to_world(np.array([seat.middle(size), *_outline(seat, size)])).tolist())
         angle = float(places.world_angles(rig, np.array([seat.yaw]))[0])
-        found.append(Seat(number, middle, angle, float(seat.height), seat.has_back, other, tuple(corners)))
+        found.append(SittingPlace(number, middle, angle, float(seat.height), seat.has_back, other, tuple(corners)))
     return found
 
 
-def _outline(seat: planned.Seat, size: float) -> Floats:
+def _outline(seat: Seat, size: float) -> Floats:
     """Return the (4, 3) corners of a place, with those of its front edge first."""
     half, depth = OUTLINE_WIDTH * size / 2, min(seat.depth, OUTLINE_DEPTH * size)
     return rotations.transform(seat.frame, np.array([(-half, 0, 0), (half, 0, 0), (half, depth, 0), (-half, depth, 0)]))
