@@ -35,6 +35,7 @@ from .addon.results import (
     Played,
     RoadmapSummary,
     Shot,
+    SittingPlace,
     StepBar,
     StepState,
     Take,
@@ -67,6 +68,7 @@ __all__ = [
     "Played",
     "RoadmapSummary",
     "Shot",
+    "SittingPlace",
     "Step",
     "StepBar",
     "StepState",
@@ -134,6 +136,7 @@ __all__ = [
     "repair",
     "reroute_agent",
     "reset_body_parts",
+    "seats",
     "shot",
     "simplify",
     "sit",
@@ -274,6 +277,22 @@ def sit(
         exclude=exclude,
     )
     return _perform(character, options)
+
+
+def seats(
+    character: Thing,
+    seat: Place,
+    *,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> list[SittingPlace]:
+    """Return the places that `sit` would find on some furniture if it started on a frame, and change nothing.
+
+    Furniture with no place for this body is refused, as it is by `sit`.
+    """
+    options = skills.Sit(target=seat, frame=frame, obstacles=obstacles, exclude=exclude)
+    return jobs.run(loader.requests.seats(character, options))
 
 
 def lie_down(
