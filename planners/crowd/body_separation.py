@@ -54,6 +54,7 @@ class CrowdBody:
     frames: Floats  # (keys, joints, 3, 4) in world space; NaN while the body is absent
     space: BodySpace | None = None  # its configuration space in the crowd's scenery
     is_planted: Bools | None = None  # (keys, 2): whether each foot is down; needed if the body yields
+    is_at_seat: Bools | None = None  # (keys,): whether it is at a seat, where only its trunk and arms yield
     yielding_body: YieldingBody | None = field(default=None, init=False)  # is set when the body first yields
 
     @cached_property
@@ -121,8 +122,10 @@ class BodySeparation:
         if not to_check.any():
             return
         is_hit = self._overlapping_keys(index, to_check, IGNORED_DEPTH)
+        is_at_seat = np.zeros(len(body.frames), bool) if body.is_at_seat is None else body.is_at_seat
         if is_first:
-            is_hit[upper_body_overlaps(self.spaces[index], body.frames, IGNORED_DEPTH).pose] = True
+            keys = upper_body_overlaps(self.spaces[index], body.frames, IGNORED_DEPTH).pose
+            is_hit[keys[~is_at_seat[keys]]] = True  # a back may press into a back rest
         elif body.yielding_body:
             keys = np.flatnonzero(to_check & body.yielding_body.is_changed)
             is_hit[keys] |= body.yielding_body.shortfall(keys) > IGNORED_SHORTFALL * body.size
@@ -132,7 +135,7 @@ class BodySeparation:
         if body.yielding_body is None:
             assert body.is_planted is not None
             body.yielding_body = YieldingBody(
-                self.spaces[index], body.frames, body.frames.copy(), body.is_planted, self.interval
+                self.spaces[index], body.frames, body.frames.copy(), body.is_planted, self.interval, is_at_seat
             )
             body.frames = body.yielding_body.frames
         for run in index_runs(np.flatnonzero(to_check)):

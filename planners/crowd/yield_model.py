@@ -63,6 +63,7 @@ CHANNELS = (
 INDEX = {channel.name: index for index, channel in enumerate(CHANNELS)}
 HIPS = slice(0, 3)  # the channels that shift the hips
 FOOT_SHIFTS = (slice(3, 5), slice(5, 7))  # the channels that shift each foot
+LOWER_BODY = slice(0, INDEX["hips_turn"] + 1)  # the channels that move the hips or the feet
 TRUNK_TURNS = [INDEX["hips_turn"], INDEX["trunk_turn"]]
 STEADY_GAZE = 0.7  # the share of the trunk's turn that the head takes back, so that it still looks ahead; tuned
 MOST_FLEXION = np.radians(135)  # radians by which an elbow may bend; tuned

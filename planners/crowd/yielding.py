@@ -20,7 +20,7 @@ from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import yaw_matrix
 from .body_contacts import boxes_round
 from .least_change import Inequalities, least_change
-from .yield_model import CHANNELS, FOOT_SHIFTS, YieldModel, foot_shifts
+from .yield_model import CHANNELS, FOOT_SHIFTS, LOWER_BODY, YieldModel, foot_shifts
 
 # Lengths are for an adult, and are multiplied by the character's size.
 CONTACT_MARGIN = 0.03  # metres within which anything near the body constrains a step; tuned
@@ -96,6 +96,7 @@ class YieldingBody:
     frames: Floats  # the same poses with the offsets applied
     is_planted: Bools  # (keys, 2): whether each foot is down
     interval: float  # seconds between keys
+    is_at_seat: Bools  # (keys,): whether it is at a seat, so that its hips and feet must stay as they are
 
     @cached_property
     def model(self) -> YieldModel:
@@ -157,6 +158,7 @@ class YieldingBody:
         contacts, where, shortfalls = self._shortfalls(self.walked, keys)
         # A part above the legs must come out of the scenery, and out of the body unless its build puts it there.
         may_stay = (where[1] < UPPER_BODY) | (contacts.is_self & (shortfalls > BUILT_IN_DEPTH * size))
+        may_stay |= self.is_at_seat[where[0]]
         np.maximum.at(self._excused, where, np.where(may_stay, shortfalls, shortfalls.clip(max=KEPT_CLEARANCE * size)))
         spokes = yaw_matrix(np.arange(6) * np.pi / 3)[..., 0]
         ring = size * np.multiply.outer((FOOTHOLD_RADIUS, FOOTHOLD_RADIUS / 2), spokes).reshape(-1, 3)
@@ -225,6 +227,7 @@ class YieldingBody:
             planted_weights = np.where(self._is_uneven[keys[stays], side], FIXED_WEIGHT, PLANTED_WEIGHT)
             weights[0][stays, shift] = planted_weights[:, None]
             weights[1][stays[1:] & stays[:-1], shift] = FIXED_WEIGHT
+        weights[0][self.is_at_seat[keys], LOWER_BODY] = FIXED_WEIGHT
         # The run must join the unchanged keys on each side, if there are any.
         weights[0][:2] += FIXED_WEIGHT * (keys[0] > 0)
         weights[0][-2:] += FIXED_WEIGHT * (keys[-1] < len(self.walked) - 1)
