@@ -13,7 +13,8 @@ from ..geometry.rotations import length
 from ..navigation.bounding_volume import BoundingVolume
 from ..repeatable import power
 from .areas import Area
-from .choices import MOST_FLOW_SPEED, OVER_TIME, STANDING, WALKING
+from .choices import MOST_FLOW_SPEED, OVER_TIME, SEATED, STANDING, WALKING
+from .seats import CrowdSeat
 
 # Of a character's size. Adults' heights vary by about 4%, and with few scales many agents share a body; tuned.
 SCALES = np.array([0.93, 0.965, 1.0, 1.03, 1.06])
@@ -39,10 +40,12 @@ class AgentFlow:
     goal: Area
     count: int
     entry: str = STANDING  # one of `choices.ENTRIES`
-    over: float = 0.0  # seconds over which the agents appear, if they enter over time
+    over: float = 0.0  # seconds over which the agents appear, if they enter over time, or stand up if seated
     leaves: bool = False  # whether an agent vanishes when it reaches the goal
     group: int = 1  # the most agents that walk together
     speed: float | None = None  # the mean in m/s, or None for each character's own speed
+    start_seats: Sequence[CrowdSeat] = ()  # the places of the start area, if it is furniture
+    goal_seats: Sequence[CrowdSeat] = ()  # the same for the goal area
 
 
 class AgentType(NamedTuple):
@@ -143,6 +146,9 @@ def create_agents(flows: Sequence[AgentFlow], agent_types: Sequence[AgentType], 
             delays[members] = LEAST_START_DELAY
         elif flow.entry == WALKING:
             appears[members] = -PRE_ROLL
+        elif flow.entry == SEATED:
+            turns = np.random.default_rng([seed, 6, number]).permutation(len(members))
+            delays[members] += flow.over * turns / len(members)
     speeds = np.minimum(
         (speeds * speed_factors)[groups], MOST_FLOW_SPEED * np.sqrt(scales * agent_types[0].volume.size)
     )

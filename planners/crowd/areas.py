@@ -40,6 +40,7 @@ class Area:
     point: Floats  # (3,), in metres
     tree: TriangleTree | None = None  # the marker's triangles, if it has any
     gear_radius: float = 0.0  # metres that the widest agent needs for its gear, which a circle must allow for
+    furniture: frozenset[str] | None = None  # the names of its obstacles, if the area is furniture that agents sit on
 
     def box(self, count: int, size: float) -> Floats:
         """Return the (2, 3) bounds of the area, for characters of some size."""

@@ -17,7 +17,7 @@ from ..locomotion.gait import Gait
 from ..locomotion.start import WalkStart, prepare_walk
 from ..locomotion.track_following import TrackFollower
 from ..locomotion.upper_body_avoidance import avoid_obstacles
-from ..locomotion.walker import ORDINARY_SPEED, measure_body
+from ..locomotion.walker import ORDINARY_SPEED, BodyMeasures, measure_body
 from ..manipulation.planning_scene import PlanningScene
 from ..progress import Progress
 from .agents import AgentType
@@ -52,9 +52,14 @@ class CrowdCharacter:
         return cls(replace(captured, frames=frames, at_rest=False), home, bends_toes)
 
     @property
+    def measures(self) -> BodyMeasures:
+        """Return the measures of the character's body at its own size."""
+        return measure_body(self.planning_scene.body, self.bends_toes)
+
+    @property
     def agent_type(self) -> AgentType:
         """Return the measures from which the discs of this character's agents are made."""
-        build = measure_body(self.planning_scene.body, self.bends_toes)
+        build = self.measures
         return AgentType(build.volume, ORDINARY_SPEED * float(np.sqrt(build.step_scale)), self._gear_radius())
 
     def _gear_radius(self) -> float:

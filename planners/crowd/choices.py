@@ -17,7 +17,9 @@ AUTO = "auto"  # a level is chosen by the distance from the camera, or by the si
 STANDING = "standing"  # all stand in the start area on the first frame
 WALKING = "walking"  # all are under way on the first frame
 OVER_TIME = "over_time"  # they appear one after another
-ENTRIES = (STANDING, WALKING, OVER_TIME)
+SEATED = "seated"  # all sit on the start's furniture on the first frame, and stand up one after another
+ENTRIES = (STANDING, WALKING, OVER_TIME, SEATED)
+GRADUAL_ENTRIES = (OVER_TIME, SEATED)  # those that take some seconds, which a flow may give
 
 MOST_AGENTS = 20_000  # in one crowd; tuned
 MOST_ARMATURES = 500  # agents of one crowd that have an armature; tuned

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from .areas import Area
 from .choices import OVER_TIME
 from .global_planner import CostField, FlowRoutes, with_keep_right
 from .ground import CrowdGround
+from .seats import CrowdSeat, too_few_seats
 
 SPOTS_PER_AGENT = 2.5  # agents go no deeper into a goal area than it takes to reach this many spots each; tuned
+DEPTH_VALUE = 1.35  # metres that an agent walks further for a spot that is a metre deeper in the area; tuned
 LEAST_SHARED_SPOTS = 8  # for agents that enter over time, if there are so many agents; tuned
 AGENTS_PER_SHARED_SPOT = 8  # for which one further spot is added; tuned
 LEAST_CONNECTED_SHARE = 0.05  # of the nodes of each of a flow's areas, that must lie on one island; tuned
+SEAT_NODE_RANGE = 0.2  # metres in an adult round a seat's spot, within which nodes belong to its area; tuned
+KEPT_SEAT_RANGE = 0.45  # metres in an adult from a seat, within which an agent with a fixed start is on it; tuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class CrowdLayout:
     spots: Floats  # (spots, 3): the places to stand, in all the goal areas
     # (flows, spots): the cost from the flow's start area to each spot, capped; NaN outside its goal area.
     depths: Floats
+    seat_yaws: Floats  # (spots,): the way that the seat behind each spot faces, or NaN for a spot to stand on
+    start_yaws: Floats  # (agents,): the way that each faces on its first seat, or NaN if it does not start seated
 
 
 def lay_out(
@@ -64,12 +71,24 @@ def lay_out(
     for flow in flows:
         for area in (flow.start, flow.goal):
             counts[area] = counts.get(area, 0) + flow.count
-    nodes = {area: np.flatnonzero(area.holds(ground, ground.points, count)) for area, count in counts.items()}
+    seats = {
+        area: own for flow in flows for area, own in ((flow.start, flow.start_seats), (flow.goal, flow.goal_seats))
+    }
+    nodes = {area: _nodes_of(ground, area, count, seats[area]) for area, count in counts.items()}
     flow_routes = with_keep_right(ground, [_flow_routes(ground, flow, nodes, progress) for flow in flows])
 
     starts = fixed_starts.copy()
     in_use = np.vstack([taken[0], fixed_starts[np.isfinite(fixed_starts[:, 0])]])
+    start_yaws = np.full(len(agents), np.nan)
     for area, own in _by_area([flow.start for flow in flows]).items():
+        if seats[area]:
+            usable = np.concatenate([flow_routes[number].starts for number in own])
+            ids = np.flatnonzero(np.isin(agents.flows, own))
+            reached = _reached(ground, seats[area], usable)
+            for agent, seat in _first_seats(area, reached, ids, agents, fixed_starts, in_use, ground.size, rng).items():
+                starts[agent], start_yaws[agent] = seat.spot, seat.seat.yaw
+            in_use = np.vstack([in_use, starts[ids]])
+            continue
         for are_shared in (False, True):
             alike = [number for number in own if (flows[number].entry == OVER_TIME) == are_shared]
             if len(ids := np.flatnonzero(np.isin(agents.flows, alike) & np.isnan(fixed_starts[:, 0]))):
@@ -87,10 +106,17 @@ def lay_out(
 
     spots = np.empty((0, 3))
     depths = np.empty((len(flows), 0))
+    seat_yaws = np.empty(0)
     for area, own in _by_area([flow.goal for flow in flows]).items():
         if count := int(np.isin(agents.flows, staying := [n for n in own if not flows[n].leaves]).sum()):
             usable = np.unique(np.concatenate([flow_routes[number].goals for number in staying]))
-            more = spots_in(area, usable, count, np.vstack([taken[1], spots]))
+            if seats[area]:
+                reached = _reached(ground, seats[area], usable)
+                free = _free_seats(area, "goal_blocked", reached, np.vstack([taken[1], spots]), count, ground.size)
+                more, yaws = np.array([seat.spot for seat in free]), np.array([seat.seat.yaw for seat in free])
+            else:
+                more = spots_in(area, usable, count, np.vstack([taken[1], spots]))
+                yaws = np.full(len(more), np.nan)
             if len(more) < count:
                 raise area.too_small(
                     "goal_blocked", len(more), count, bool(area.holds(ground, taken[1], counts[area]).any())
@@ -99,7 +125,57 @@ def lay_out(
             for number in staying:
                 deeper[number] = _depths(ground, flow_routes[number], more, count)
             spots, depths = np.vstack([spots, more]), np.hstack([depths, deeper])
-    return CrowdLayout(flow_routes, np.array([flow.leaves for flow in flows]), starts, spots, depths)
+            seat_yaws = np.append(seat_yaws, yaws)
+    leaves = np.array([flow.leaves for flow in flows])
+    return CrowdLayout(flow_routes, leaves, starts, spots, depths, seat_yaws, start_yaws)
+
+
+def _nodes_of(ground: CrowdGround, area: Area, count: int, seats: Sequence[CrowdSeat]) -> Ints:
+    """Return the nodes of an area for `count` agents. Those of furniture lie round the spots of its seats."""
+    if not seats:
+        return np.flatnonzero(area.holds(ground, ground.points, count))
+    spots = np.array([seat.spot for seat in seats])
+    near = ground.graph.node_tree.query_ball_point(spots, SEAT_NODE_RANGE * ground.size)
+    return np.unique(np.concatenate([ground.locate(spots)[0], *near]).astype(np.int64))
+
+
+def _reached(ground: CrowdGround, seats: Sequence[CrowdSeat], nodes: Ints) -> list[CrowdSeat]:
+    """Return the seats whose spots are on some nodes."""
+    return [seat for seat in seats if ground.locate(seat.spot[None])[0][0] in nodes]
+
+
+def _free_seats(
+    area: Area, status: Status, seats: list[CrowdSeat], taken: Floats, count: int, size: float
+) -> list[CrowdSeat]:
+    """Return the seats that no body on any of (n, 3) `taken` points has. Refuse if they are fewer than `count`."""
+    is_free = np.array([not seat.is_taken(taken, size) for seat in seats], bool)
+    if is_free.sum() < count:
+        raise too_few_seats(area, status, is_free, count)
+    return list(compress(seats, is_free))
+
+
+def _first_seats(
+    area: Area,
+    seats: list[CrowdSeat],
+    ids: Ints,
+    agents: Agents,
+    fixed_starts: Floats,
+    taken: Floats,
+    size: float,
+    rng: np.random.Generator,
+) -> dict[int, CrowdSeat]:
+    """Return the seats on which the agents with some indices start. One whose fixed start is at no seat gets none."""
+    is_fixed = np.isfinite(fixed_starts[ids, 0])
+    found = {}
+    for agent in ids[is_fixed].tolist():
+        distances = [seat.distances(fixed_starts[agent], size) for seat in seats]
+        if np.min(distances, initial=np.inf) < KEPT_SEAT_RANGE * size:
+            found[agent] = seats[int(np.argmin(distances))]
+    if len(ids := ids[~is_fixed]):
+        free = _free_seats(area, "start_blocked", seats, taken, len(ids), size)
+        chosen = assign_spots(np.array([seat.spot for seat in free]), agents.groups[ids], False, rng)
+        found |= {agent: free[index] for agent, index in zip(ids.tolist(), chosen.tolist(), strict=True)}
+    return found
 
 
 def _by_area(areas: list[Area]) -> dict[Area, list[int]]:

@@ -13,7 +13,8 @@ from .choices import ADAPTIVE, CORRIDORS, VORONOI
 from .corridors import CorridorPlanner
 from .global_planner import CrowdState, GlobalPlanner, RoutedAgents
 from .ground import CrowdGround
-from .layout import CrowdLayout
+from .layout import DEPTH_VALUE, CrowdLayout
+from .seat_claims import SeatClaims
 from .voronoi import VoronoiPlanner
 
 PLANNER_CLASSES: dict[str, Callable[..., GlobalPlanner]] = {
@@ -26,13 +27,13 @@ REFRESH_SPEED = 12  # m/s in an adult: a local goal is kept for its distance ove
 REFRESH_RANGE = (0.15, 2.0)  # the least and the most seconds for which it is kept; tuned
 CLAIM_DISTANCE = 3.5  # metres in an adult from the goal area, at which an agent picks its spot; tuned
 SPOTS_TRIED = 12  # of the best spots that are tested for being visible; tuned
-DEPTH_VALUE = 1.35  # metres that an agent walks further for a spot that is a metre deeper in the area; tuned
 
 
 class LocalGoals:
     """The local goals of all of a crowd's agents, and the global planner that gives them.
 
     `points` has each agent's local goal. `claims` has the index of the spot that each has claimed, or -1.
+    `wants_seat` tells for each agent whether its spots are in front of seats.
     """
 
     def __init__(
@@ -49,6 +50,8 @@ class LocalGoals:
         self._due = np.full(len(agents), -np.inf)
         self._next_update = -np.inf
         self._is_free = np.ones(len(layout.spots), bool)
+        self.wants_seat = np.take(np.isfinite(layout.depths + layout.seat_yaws).any(axis=1), agents.flows)
+        self._seats = SeatClaims(ground, agents, layout, self.claims) if self.wants_seat.any() else None
 
     def costs(self, ids: Ints, nodes: Ints) -> Floats:
         """Return the cost of the cheapest path from each of some nodes to the goal area of the agent on it."""
@@ -59,14 +62,21 @@ class LocalGoals:
         if time >= self._next_update - 1e-6:
             self._next_update = time + UPDATE_INTERVAL
             self.global_planner.observe(state)
+            if self._seats:
+                self._seats.routes.observe(state)
         rows = np.flatnonzero((self._due[state.ids] <= time) & is_on_the_way)
         ids = state.ids[rows]
         size = self.ground.size
         is_near = (self.costs(ids, state.nodes[rows]) < CLAIM_DISTANCE * size) | (self.claims[ids] >= 0)
         claiming = rows[is_near & ~self.layout.leaves[self.agents.flows[ids]]]
+        claiming, sitting = (claiming[self.wants_seat[state.ids[claiming]] == wants] for wants in (False, True))
         self._claim(state.ids[claiming], state.places[claiming])
+        if self._seats:
+            self._seats.update(state, sitting)
         has_spot = self.claims[ids] >= 0
         self.points[ids[has_spot]] = self.layout.spots[self.claims[ids[has_spot]]]
+        if self._seats:
+            self.points[state.ids[sitting]] = self._seats.local_goals(state, sitting)
         self.points[ids[~has_spot]] = self.global_planner.local_goals(state, rows[~has_spot])
         distances = length(self.points[ids] - state.places[rows])
         self._due[ids] = time + (distances / (REFRESH_SPEED * size)).clip(*REFRESH_RANGE)

@@ -30,6 +30,11 @@ STANDING_WEIGHT = 0.1  # how readily an agent that stands yields, where a walkin
 # Speed factors, and the factor on the time gap at each: people leave a tread or two free; tuned.
 STAIR_TIME_GAPS = (0.45, 0.7), (3.0, 1.0)
 
+# An agent that sits is an unyielding disc on the spot in front of its seat.
+RISING_TIME = 2.4  # seconds in an adult by which an agent that starts seated sets out later; tuned
+SEAT_RANGE = 0.3  # metres from its seat's spot within which an agent that is held up sits down; tuned
+SEATING_SPEED = 0.4  # m/s at which its disc then moves onto that spot; tuned
+
 # An agent is stalled while it is held up by others.
 STALLED_SHARE = 0.15  # of its preferred speed, under which an agent is stalled; tuned
 PUSH_AFTER = 0.9  # seconds of stalling after which it asks others to make way; tuned
@@ -54,7 +59,7 @@ class Simulation:
 
     `others` are the unyielding discs, and the simulation runs over their ticks. Times are seconds from the first frame.
     `arrivals` has the time at which each agent arrived, or infinity. `tempo` is what an adult's times and speeds are
-    multiplied by.
+    multiplied by. An agent that `is_seated` is not steered, and so `is_present` leaves it out.
     """
 
     def __init__(
@@ -73,18 +78,20 @@ class Simulation:
         self.tempo = float(np.sqrt(ground.size))
         self.places = layout.starts.copy()
         self.velocities = np.zeros((count, 2))
-        self.yaws = np.full(count, np.nan)
+        self.yaws = layout.start_yaws.copy()
         self.nodes = ground.graph.node_tree.query(self.places)[1]
         self.is_present = np.zeros(count, bool)
-        self.appears, self.sets_out = agents.appears.copy(), agents.sets_out.copy()
+        self.is_seated = np.isfinite(layout.start_yaws)
+        self.appears, self.sets_out = agents.appears.copy(), agents.sets_out + RISING_TIME * self.tempo * self.is_seated
         self.arrivals = np.full(count, np.inf)
+        self.arrivals[self.local_goals.claims >= 0] = others.start  # these sit at their goal already
         self.stalled_for = np.zeros(count)
         self.yielded_at = np.full(count, -np.inf)
         self.dragged_for, self.wedged_for = np.zeros(count), np.zeros(count)
         self.insists_until = np.full(count, -np.inf)
         # Each agent's least cost to its goal so far, and the time at which that last fell.
         self.least_costs = np.full(count, np.inf)
-        self.progress_times = agents.sets_out.copy()
+        self.progress_times = self.sets_out.copy()
 
     def run(self) -> Tracks:
         """Simulate every tick, and return the agents' smoothed tracks."""
@@ -94,7 +101,9 @@ class Simulation:
         yaws = np.zeros((len(times), count))
         for tick, time in enumerate(times.tolist()):
             self.progress.enter("Steering the crowd", 0.15 + 0.15 * tick / len(times))
-            self._admit(time, others := self._unyielding_discs(tick))
+            seated = self._update_seated(time)
+            places[tick, seated], yaws[tick, seated] = self.places[seated], self.yaws[seated]
+            self._admit(time, others := np.vstack([self._unyielding_discs(tick), self._seated_discs(seated)]))
             if not len(ids := np.flatnonzero(self.is_present)):
                 continue
             state = CrowdState(
@@ -110,6 +119,22 @@ class Simulation:
         for row in places:
             row[np.isfinite(row[:, 0])] = self.ground.under(row[np.isfinite(row[:, 0])])
         return Tracks(self.others.start, places, yaws, self.agents.radii).smoothed()
+
+    def _update_seated(self, time: float) -> Ints:
+        """Let the seated agents set out whose time has come, and move the others onto their spots. Return those."""
+        rises = self.is_seated & np.isinf(self.arrivals) & (self.sets_out <= time)
+        self.is_seated[rises], self.is_present[rises] = False, True
+        arrived = np.flatnonzero(self.is_seated & np.isfinite(self.arrivals))
+        offsets = self.local_goals.layout.spots[self.local_goals.claims[arrived]] - self.places[arrived]
+        shares = np.minimum(SEATING_SPEED * self.tempo * TICK / (length(offsets) + 1e-9), 1)
+        self.places[arrived] += shares[:, None] * offsets
+        return np.flatnonzero(self.is_seated)
+
+    def _seated_discs(self, ids: Ints) -> Floats:
+        """Return the table of the unyielding discs of some agents that sit."""
+        discs = np.zeros((len(ids), neighbours.COLUMNS))
+        discs[:, :3], discs[:, RADIUS] = self.places[ids], self.agents.radii[ids]
+        return discs
 
     def _unyielding_discs(self, tick: int) -> Floats:
         """Return the table of the unyielding discs that are present on a tick."""
@@ -142,7 +167,9 @@ class Simulation:
 
     def _admit(self, time: float, others: Floats) -> None:
         """Let the agents appear whose time has come. After the first frame, each waits until its spot is clear."""
-        due = np.flatnonzero(~self.is_present & np.isinf(self.arrivals) & (self.appears <= time + 1e-6))
+        due = np.flatnonzero(
+            ~self.is_present & ~self.is_seated & np.isinf(self.arrivals) & (self.appears <= time + 1e-6)
+        )
         self.is_present[due[self.appears[due] <= 0]] = True
         if not len(due := due[self.appears[due] > 0]):
             return
@@ -247,6 +274,12 @@ class Simulation:
         self.progress_times[ids[gets_on]] = time
         is_there = length((self.local_goals.points[ids] - self.places[ids])[:, :2]) < ARRIVAL_DISTANCE * ground.size
         stays = (costs == 0) & (self.leaves[ids] | (self.stalled_for[ids] > SETTLE_AFTER))
-        done = ids[is_walking & (stays | (is_there & (self.local_goals.claims[ids] >= 0)))]
+        claims, wants_seat = self.local_goals.claims[ids], self.local_goals.wants_seat[ids]
+        if wants_seat.any():  # the local goal on the way to a seat is not yet its spot
+            to_spot = length((self.local_goals.layout.spots[claims] - self.places[ids])[:, :2]) / ground.size
+            is_at_seat = to_spot < np.where(self.stalled_for[ids] > 0, SEAT_RANGE, ARRIVAL_DISTANCE)
+            is_there, stays = np.where(wants_seat, is_at_seat, is_there), stays & ~wants_seat
+        done = ids[is_walking & (stays | (is_there & (claims >= 0)))]
         self.arrivals[done] = time
-        self.is_present[done[self.leaves[done]]] = False
+        self.is_seated[done] = self.local_goals.wants_seat[done]
+        self.is_present[done[self.leaves[done] | self.is_seated[done]]] = False

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from ..arrays import Bools, Floats, index_runs
+from ..body.contacts import FLESH_GIVE, PELVIS, Anchor, Contact
 from ..body.kinematics import UPPER_BODY
 from ..body.stance import FEET
 from ..geometry.rotations import frame, length
@@ -38,6 +40,7 @@ from .body_separation import REPORTED_DEPTH, CrowdBody
 from .characters import CrowdCharacter, random_style
 from .cycles import WalkCycles
 from .facing import SWAY_RANGE, allowed_sway, shoulder_turns
+from .seats import CrowdSeat
 from .tracks import Tracks
 from .yield_model import foot_shifts
 from .yielding import YieldingBody, upper_body_overlaps
@@ -70,6 +73,16 @@ class AgentTask:
     seed: tuple[int, ...]
     keys: range  # that are planned, counted from the crowd's first frame; they may begin before that
     shown: range  # the indices into `keys` of those that are keyed and verified
+    start_seat: CrowdSeat | None = None  # on which it sits until its track moves
+    goal_seat: CrowdSeat | None = None  # on which it sits down where its track ends
+
+
+class SeatedSpell(NamedTuple):
+    """The keys of a motion on which an agent is at a seat and takes no step."""
+
+    keys: range
+    event: int | None  # the key on which it is upright or has sat down, or None if it only sits
+    supports: frozenset[str]  # the names of the obstacles that it sits on
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +94,29 @@ class AgentMotion:
     prints: Footprints
     walker: Walker
     faults: list[Collision]  # that planning could not remove
+    rising: SeatedSpell | None = None  # before the walk
+    sitting: SeatedSpell | None = None  # after the walk
+    seat_refusals: tuple[str, ...] = ()  # the reason for each seat that the agent could not use
+
+    @property
+    def is_at_seat(self) -> Bools:
+        """Tell for each key whether the agent sits, rises or sits down."""
+        found = np.zeros(len(self.motion.frames), bool)
+        for spell in filter(None, (self.rising, self.sitting)):
+            found[spell.keys.start : spell.keys.stop] = True
+        return found
+
+    def seat_contacts(self, first: int, frames: Floats) -> tuple[Contact, ...]:
+        """Return the contacts with the agent's seats, for some poses that replace its own from a key on."""
+        found = []
+        for spell in filter(None, (self.rising, self.sitting)):
+            start, end = max(spell.keys.start - first, 0), min(spell.keys.stop - first, len(frames)) - 1
+            for name in sorted(spell.supports) if start <= end else ():
+                found.append(Contact(PELVIS, start, end, Anchor(name=name), bears_weight=True).placed_as_in(frames))
+        return tuple(found)
 
 
-def _walk_start(task: AgentTask, context: CrowdContext, rng: np.random.Generator, progress: Progress) -> WalkStart:
+def walk_start(task: AgentTask, context: CrowdContext, rng: np.random.Generator, progress: Progress) -> WalkStart:
     """Return the start of an agent's walk, where its track begins."""
     character = context.characters[task.type_index]
     (place,), (yaw,) = context.tracks.interpolated(
@@ -94,16 +127,25 @@ def _walk_start(task: AgentTask, context: CrowdContext, rng: np.random.Generator
     return character.start(context.scenery, task.scale, spot, random_style(rng), seed, progress)
 
 
-def plan_agent_walk(task: AgentTask, context: CrowdContext, progress: Progress) -> AgentMotion:
-    """Plan an agent's walk along its track, taking the other agents only as discs."""
+def plan_agent_walk(
+    task: AgentTask,
+    context: CrowdContext,
+    progress: Progress,
+    start: WalkStart | None = None,
+    shifts: Floats | float = 0.0,
+) -> AgentMotion:
+    """Plan an agent's walk along its track, taking the other agents only as discs.
+
+    It starts standing on the track, or else from a given `start`. The (keys, 3) `shifts` are added to the track.
+    """
     character = context.characters[task.type_index]
     tree = context.scenery.tree
     rng = np.random.default_rng(task.seed)
     times = np.array(task.keys) * character.planning_scene.interval
     places, yaws = context.tracks.interpolated(task.index, times)
-    start = _walk_start(task, context, rng, progress)
+    start = start or walk_start(task, context, rng, progress)
     surroundings = tree, start.walker.measures.volume, context.tracks, task.index, times
-    pelvis_bound = PelvisBound(places, allowed_sway(*surroundings))
+    pelvis_bound = PelvisBound(places + shifts, allowed_sway(*surroundings))
     walk = _walk_along(start, pelvis_bound, yaws, shoulder_turns(*surroundings), task.shown, rng, progress)
     # The upper body follows the user's clips, except in a squeeze, where the arms stay tucked in.
     if clips := context.clips[task.type_index]:
@@ -133,7 +175,10 @@ def planted_feet(walk: AgentMotion) -> Bools:
 def verification_task(walk: AgentMotion, task: AgentTask, yielding_body: YieldingBody) -> Task:
     """Return the task that verifies again the runs of keys on which an agent has yielded."""
     runs = index_runs(np.flatnonzero(yielding_body.is_changed))
-    motions = {task.shown.start + int(run[0]): replace(walk.motion, frames=yielding_body.frames[run]) for run in runs}
+    motions = {}
+    for run in runs:
+        first, frames = task.shown.start + int(run[0]), yielding_body.frames[run]
+        motions[first] = replace(walk.motion, frames=frames, contacts=walk.seat_contacts(first, frames))
     return partial(_collisions_on, task, motions)
 
 
@@ -141,7 +186,7 @@ def _collisions_on(
     task: AgentTask, runs: dict[int, Motion], context: CrowdContext, progress: Progress
 ) -> list[Collision]:
     """Return all the collisions in some runs of an agent's motion. `runs` maps each run's first key to its motion."""
-    start = _walk_start(task, context, np.random.default_rng(task.seed), progress)
+    start = walk_start(task, context, np.random.default_rng(task.seed), progress)
     return [
         replace(hit, time=hit.time + first * motion.interval)
         for first, motion in runs.items()
@@ -159,6 +204,9 @@ def with_yielding(
     first, interval = task.shown.start, walk.motion.interval
     frames = np.concatenate([walk.motion.frames[:first], yielding_body.frames])
     is_changed = np.pad(yielding_body.is_changed, (first, 0))
+    # At a seat the arms rest on the thighs, and press into them as into any flesh.
+    gives = FLESH_GIVE * yielding_body.space.size * walk.is_at_seat
+    hits = [hit for hit in hits if hit.obstacle or hit.depth >= gives[round(hit.time / interval)]]
     faults = [
         hit for hit in walk.faults if isinstance(hit, JointStrain) or not is_changed[round(hit.time / interval)]
     ] + hits
@@ -259,7 +307,7 @@ def collisions(
     """Return the first `most` collisions of a motion from the key `first` on."""
     found: list[Collision] = []
     while first < len(motion.frames) - 1 and len(found) < most:
-        rest = replace(motion, frames=motion.frames[first:])
+        rest = motion.part(first)
         if not (hit := first_collision(start.space, start.planning_scene.world, rest, progress)):
             break
         found.append(replace(hit, time=hit.time + first * motion.interval))
