@@ -1034,6 +1034,9 @@ def crowd(
     the first for those who come within `near` metres of the scene's camera, and the second within `far`. Without a
     camera, a crowd of up to 100 has footprints and a larger one is instanced.
 
+    A flow with `entry="seated"` starts on the furniture that is its start, and one with `sit=True` sits down on its
+    goal. Those people always have footprints.
+
     `routes` is "corridors", "adaptive" or "voronoi". With `vision`, people react only to those whom they can see.
     `clips` are as for `walk`. The crowd may succeed in part: see `Crowd.unresolved`.
     """

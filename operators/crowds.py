@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import bpy
-from bpy.props import FloatProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
 from bpy.types import Context
 from bpy_extras.io_utils import ExportHelper
 
@@ -13,6 +13,7 @@ from ..addon import jobs, loader, notes
 from ..addon.sidebar import chosen_objects
 from ..addon.stored import crowd_properties, lookup, roster, settings
 from ..addon.stored.properties import Group
+from ..planners.crowd.choices import SEATED, STANDING
 from ..shots.crowds import CrowdPlan
 from ..shots.options import SEED
 from .base import HIDDEN, TRANSIENT, LongRunning, OnScene
@@ -59,6 +60,8 @@ class WAYPOSE_OT_crowd(PlansCrowd, bpy.types.Operator):
         ),
         "goal": StringProperty(name="To", description="The goal area of that flow", **HIDDEN),
         "count": IntProperty(name="People", description="How many are in that flow", default=20, **HIDDEN),
+        "seated": BoolProperty(name="Seated", description="They start on the furniture that is From", **HIDDEN),
+        "sit": BoolProperty(name="Sit at Goal", description="They sit down on the furniture that is To", **HIDDEN),
         "seconds": FloatProperty(name="Seconds", description="How long it lasts, in place of the panel's", **HIDDEN),
     }
 
@@ -78,7 +81,7 @@ class WAYPOSE_OT_crowd(PlansCrowd, bpy.types.Operator):
         if not characters:
             raise lookup.bad("Select the characters that people are to be copies of, and click Add Characters.")
         if self.start or self.goal:
-            flows = [api.Flow(self.start, self.goal, self.count)]
+            flows = [api.Flow(self.start, self.goal, self.count, SEATED if self.seated else STANDING, sit=self.sit)]
         elif not stored.flows or not all(entry.start and entry.goal for entry in stored.flows):
             raise lookup.bad("Each flow needs a From and a To area. Click Add Flow, or fill those in.")
         else:

@@ -22,15 +22,18 @@ class Flow:
     """Some people who go from one area to another.
 
     An area is a mesh, which means the ground under it. An empty or a point means as much ground round it as is needed.
+    With the entry "seated" the start is furniture, and with `sit` the goal is. Each person then has a place on that.
     """
 
     start: Any
     goal: Any
     count: int
     entry: str = STANDING
-    """With "walking" the people are under way on the first frame, and with "over_time" they appear one by one."""
+    """With "walking" the people are under way on the first frame, and with "over_time" they appear one by one.
+    With "seated" they sit on the start, and stand up one by one."""
     over: float | None = None
-    """The seconds in which all appear, if they enter over time. By default that is as long as the crowd lasts."""
+    """The seconds in which all appear, if they enter over time. By default that is as long as the crowd lasts.
+    For people who start seated it is the seconds in which all begin to stand up, which by default are a few."""
     leave: bool = False
     """Whether the people vanish in the goal area, and so need no room there."""
     group: int = 1
@@ -39,6 +42,8 @@ class Flow:
     """The people's mean speed, in m/s. By default it suits each one's legs."""
     detail: str | None = None
     """The level of detail for these people, in place of the crowd's."""
+    sit: bool = False
+    """Whether the people sit down on the goal, and stay there."""
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
@@ -51,10 +56,19 @@ class Flow:
                 values.amount, self.speed, "speed", choices.LEAST_FLOW_SPEED, choices.MOST_FLOW_SPEED, "m/s"
             ),
             "detail": _optional(values.word, self.detail, "detail", (AUTO, *LEVELS)),
+            "sit": values.switch(self.sit, "sit"),
         }
-        if self.over is not None and checked["entry"] != choices.OVER_TIME:
-            raise bad(f'`over` is for people who enter over time. Give entry = "{choices.OVER_TIME}" too.')
+        if self.over is not None and checked["entry"] not in choices.GRADUAL_ENTRIES:
+            text = "`over` is for people who enter over time, or who start seated."
+            raise bad(f'{text} Give entry = "{choices.OVER_TIME}" or "{choices.SEATED}" too.')
+        if checked["sit"] and checked["leave"]:
+            raise bad("People cannot both sit down at their goal and leave there. Turn `sit` or `leave` off.")
         vars(self).update(checked)
+
+    @property
+    def uses_seats(self) -> bool:
+        """Whether the people start or end on furniture."""
+        return self.sit or self.entry == choices.SEATED
 
 
 @dataclass(frozen=True)
@@ -93,11 +107,15 @@ class CrowdPlan:
         if strays := [flow for flow in self.flows if not isinstance(flow, Flow)]:
             raise bad(f"Each of `flows` must be a Flow(start, goal, count), not {values.quoted(strays[0])}.")
         armatures = sum(
-            f.count for f in self.flows if (f.detail or self.detail) in (choices.FOOTPRINTS, choices.CYCLES)
+            flow.count
+            for flow in self.flows
+            if flow.uses_seats or (flow.detail or self.detail) in (choices.FOOTPRINTS, choices.CYCLES)
         )
+        sitters = sum(flow.count for flow in self.flows if flow.uses_seats)
         live = 0 if self.routes == CORRIDORS else self.count
         for amount, most, what, advice in (
             (self.count, choices.MOST_AGENTS, "people", "Make several crowds"),
+            (sitters, choices.MOST_ARMATURES, "people on seats, who each need an armature", "Make several crowds"),
             (armatures, choices.MOST_ARMATURES, "armatures", f'Use the detail "{AUTO}" or "{choices.INSTANCES}"'),
             (live, choices.MOST_ON_LIVE_ROUTES, f"people on {self.routes} routes", f'Use the routes "{CORRIDORS}"'),
             (self.count * self.seconds, choices.MOST_AGENT_SECONDS, "seconds of walking in all", "Ask for less time"),

@@ -58,8 +58,9 @@ class WAYPOSE_PT_crowd(SceneSubPanel, bpy.types.Panel):
             column, flow = self.column(), stored.flows[stored.active_flow]
             for name in ("start", "goal", "count", "entry"):
                 column.prop(flow, name)
-            if flow.entry == choices.OVER_TIME:
+            if flow.entry in choices.GRADUAL_ENTRIES:
                 column.prop(flow, "over")
+            column.prop(flow, "sit")
         self.column().prop(stored, "seconds")
 
     def draw_crowd(self, context: Context) -> None:
@@ -115,8 +116,11 @@ class WAYPOSE_PT_crowd_options(SceneSubPanel, bpy.types.Panel):
             column.prop(stored, "far")
         if stored.active_flow < len(stored.flows):
             column.label(text="This Flow")
+            flow = stored.flows[stored.active_flow]
             for name in ("group", "speed", "leave", "detail"):
-                column.prop(stored.flows[stored.active_flow], name)
+                row = column.row()
+                row.active = not (name == "leave" and flow.sit)
+                row.prop(flow, name)
 
 
 class WAYPOSE_PT_flock(SceneSubPanel, bpy.types.Panel):

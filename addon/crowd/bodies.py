@@ -11,12 +11,13 @@ from ...planners.arrays import Floats
 from ...planners.crowd.body_separation import CrowdBody
 from ...planners.crowd.choices import FOOTPRINTS
 from ...planners.crowd.cycles import WalkCycles, resting_feet
+from ...planners.crowd.sitting import plan_agent_motion
 from ...planners.crowd.tracks import Tracks
 from ...planners.crowd.walking import (
     AgentMotion,
     AgentTask,
     CrowdContext,
-    plan_agent_walk,
+    SeatedSpell,
     planted_feet,
     upper_body_collisions,
     verification_task,
@@ -29,6 +30,7 @@ from ...planners.manipulation.idle_layer import with_idle_motion
 from ...planners.motion.verify import Collision
 from ...planners.processes import ProcessPool, cores
 from ...planners.progress import Progress
+from ...shots.skills import Sit, StandUp
 from .. import jobs
 from ..animation import timeline
 from ..results import Finding
@@ -44,6 +46,7 @@ LEAST_CUT_SPEED = 0.02  # m/s of the hips on the last key, above which a walk is
 KEY_TOLERANCE = 1e-6  # frames by which rounding may put a key outside the time for which its agent is present
 
 FALLBACK_MESSAGE = "'{}' plays cycles, since its own steps could not be planned. {}"
+STANDS_MESSAGE = "'{}' stands in front of its seat, since it cannot use it. {}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +93,7 @@ def footprint_pool(agents: list[Agent], context: CrowdContext) -> ProcessPool:
     tasks = [agent.task for agent in agents if agent.level == FOOTPRINTS]
     seconds = sum(len(task.keys) for task in tasks) * timeline.interval()
     children = min(cores(), int(seconds / SECONDS_PER_PROCESS))
-    return ProcessPool(context, [partial(plan_agent_walk, task) for task in tasks], children if children > 1 else 0)
+    return ProcessPool(context, [partial(plan_agent_motion, task) for task in tasks], children if children > 1 else 0)
 
 
 def plan_walk(agent: Agent, context: CrowdContext, pool: ProcessPool, messages: list[str]) -> jobs.Request[AgentWalk]:
@@ -107,10 +110,13 @@ def plan_walk(agent: Agent, context: CrowdContext, pool: ProcessPool, messages: 
             if refusal.status in FINAL:
                 raise
             messages.append(FALLBACK_MESSAGE.format(agent.name, refusal))
+            if task.start_seat or task.goal_seat:
+                messages.append(STANDS_MESSAGE.format(agent.name, "Only people with footprints can sit."))
     space = yield partial(template.character.space, context.scenery, task.scale)
     if motion:
         poses, path = motion.motion.frames, motion.travel
         is_planted = planted_feet(motion)
+        messages += [STANDS_MESSAGE.format(agent.name, refusal) for refusal in motion.seat_refusals]
     else:
         rng = np.random.default_rng(task.seed)
         cycles = yield from template.walk_cycles(int(rng.integers(CYCLE_STYLES)))
@@ -118,6 +124,7 @@ def plan_walk(agent: Agent, context: CrowdContext, pool: ProcessPool, messages: 
         is_planted = resting_feet(poses, space.size, timeline.interval())
     shown = slice(task.shown.start, task.shown.stop)
     body = CrowdBody(space.body.spheres, space.size, task.keys[shown.start], poses[shown], space, is_planted[shown])
+    body.is_at_seat = motion.is_at_seat[shown] if motion else None
     return AgentWalk(agent, body, path[shown], motion)
 
 
@@ -153,14 +160,37 @@ def key_walk(walk: AgentWalk, context: CrowdContext, pool: ProcessPool, frames: 
         all_steps = steps_of(template.rig, motion.prints, origin)
         steps = tuple(step for step in all_steps if step.frame and first < step.frame <= last)
         record = walk_record(motion.walker, motion.walker.speed, steps, first, last, seed=0)
+        motions = _with_seat_records(record, motion, origin)
         findings = [finding_of(agent, hit, origin) for hit in motion.faults]
     else:
-        record = MotionRecord(records.CLIP, first, last, paths=[])
+        motions = [MotionRecord(records.CLIP, first, last, paths=[])]
         hits = upper_body_collisions(walk.body, context.scenery, timeline.interval())
         findings = [finding_of(agent, hit, first) for hit in hits]
     is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > LEAST_CUT_SPEED * timeline.interval())
-    armature = template.keyed_copy(task.scale, poses, walk.path, first, replace(record, is_cut=is_cut))
+    armature = template.keyed_copy(
+        task.scale, poses, walk.path, first, *motions[:-1], replace(motions[-1], is_cut=is_cut)
+    )
     return KeyedAgent(template, armature, first, last, findings)
+
+
+def _with_seat_records(walk: MotionRecord, motion: AgentMotion, origin: int) -> list[MotionRecord]:
+    """Return the record of a walk, shortened to lie between those of any rising and sitting down.
+
+    `origin` is the frame of the motion's first key.
+    """
+    sets_out = min(origin + motion.rising.keys[-1], walk.end) if motion.rising else walk.start
+    arrives = min(origin + motion.sitting.keys[0], walk.end) if motion.sitting else walk.end
+
+    def at_seat(kind: str, start: int, end: int, event: str, spell: SeatedSpell | None) -> MotionRecord:
+        moments = {event: origin + spell.event} if spell and spell.event is not None else None
+        return MotionRecord(kind, start, end, paths=[], moments=moments)
+
+    every = (
+        at_seat(StandUp.kind, walk.start, sets_out, "upright", motion.rising),
+        replace(walk, start=sets_out, end=arrives, until=arrives),
+        at_seat(Sit.kind, arrives, walk.end, "seated", motion.sitting),
+    )
+    return [record for record in every if record.start < record.end] or [walk]
 
 
 def finding_of(agent: Agent, hit: Collision, origin: int) -> Finding:

@@ -15,6 +15,7 @@ from ...planners.crowd.choices import CYCLES, FOOTPRINTS, INSTANCES, LEVELS, MOS
 from ...shots import paths, values
 from ...shots.crowds import CrowdPlan
 from ...shots.option_types import Place, Thing
+from ...shots.skills import Sit, StandUp
 from ...shots.steps import MOST_SEED
 from .. import jobs
 from ..animation import timeline
@@ -88,7 +89,13 @@ def change_detail(agent: Thing | int, detail: str, crowd: object) -> jobs.Reques
         raise lookup.bad(f"'{collection.name}' has {MOST_ARMATURES} armatures already, which is the limit.")
     _require_track(collection, stored_tracks.of_crowd(collection), number)
     plan = _plan_of(collection)
-    revision = CrowdRevision(collection, crowd_roster, {number}, altered=_altered_among(collection, {number}))
+    altered = _altered_among(collection, {number})
+    if (armature := armatures.get(number)) and _uses_seat(armature):
+        if crowd_roster.details[str(number)] != FOOTPRINTS:
+            raise lookup.bad(f"'{armature.name}' sits, and only people with footprints can. Leave its detail as it is.")
+        if altered:
+            raise lookup.bad(f"'{armature.name}' has footprints already, and you have moved or keyed it. Re-route it.")
+    revision = CrowdRevision(collection, crowd_roster, {number}, altered=altered)
     return (yield from populate(plan, revision))
 
 
@@ -176,6 +183,11 @@ def _level_of(armature: Object | None) -> str:
     if armature is None:
         return INSTANCES
     return CYCLES if {motion.kind for motion in records.motions(armature)} == {records.CLIP} else FOOTPRINTS
+
+
+def _uses_seat(armature: Object) -> bool:
+    """Tell whether an agent sits down or stands up."""
+    return any(motion.kind in (Sit.kind, StandUp.kind) for motion in records.motions(armature))
 
 
 def _unlocked_agent(agent: Thing | int, crowd: object) -> tuple[Collection, int]:

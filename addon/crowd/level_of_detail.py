@@ -4,7 +4,9 @@
 tracks, levels and names have one entry for each of them.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from operator import methodcaller
 
 import bpy
@@ -14,12 +16,12 @@ from numpy.typing import NDArray
 
 from ...planners.arrays import Bools, Ints
 from ...planners.crowd import planning
-from ...planners.crowd.agents import Agents
-from ...planners.crowd.choices import AUTO, CYCLES, INSTANCES
+from ...planners.crowd.agents import AgentFlow, Agents
+from ...planners.crowd.choices import AUTO, CYCLES, FOOTPRINTS, INSTANCES
 from ...planners.crowd.cycles import POSES
+from ...planners.crowd.sitting import seats_of
 from ...planners.crowd.tracks import TICK, Tracks
 from ...planners.crowd.walking import AgentTask, CrowdContext
-from ...planners.geometry.world import Scenery
 from ...planners.processes import ProcessPool
 from .. import jobs
 from ..animation import timeline
@@ -32,14 +34,24 @@ ALL_INSTANCED_MESSAGE = (
     f"With no camera to choose by, a crowd of more than {planning.AUTO_FOOTPRINTS} is all instanced walkers. "
     "Add a camera, or choose the detail."
 )
+RAISED_MESSAGE = "Only people with footprints can sit, so {:,} of the people got those in place of the chosen detail."
 
 
-def choose_levels(request: CrowdRequest, all_agents: Agents, numbers: Ints, tracks: Tracks) -> list[str]:
-    """Return each planned agent's level of detail: the one chosen for it alone, or else its flow's or its crowd's."""
+def choose_levels(
+    request: CrowdRequest, all_agents: Agents, numbers: Ints, tracks: Tracks, flows: Sequence[AgentFlow]
+) -> list[str]:
+    """Return each planned agent's level of detail: the one chosen for it alone, or else its flow's or its crowd's.
+
+    An agent whose flow has seats gets footprints, since no other level can sit.
+    """
     plan = request.plan
     by_number = request.revision.roster.details if request.revision else {}
     by_flow = np.repeat([flow.detail or plan.detail for flow in plan.flows], [flow.count for flow in plan.flows])
     asked = [by_number.get(str(number), by_flow[number]) for number in numbers.tolist()]
+    sits = [bool(flows[index].start_seats or flows[index].goal_seats) for index in all_agents.flows[numbers]]
+    if raised := sum(level in (CYCLES, INSTANCES) for level in compress(asked, sits)):
+        request.messages.append(RAISED_MESSAGE.format(raised))
+    asked = [FOOTPRINTS if uses_seat else level for level, uses_seat in zip(asked, sits, strict=True)]
     camera = site.camera_path(request.frames.start + tracks.times / timeline.interval()) if AUTO in asked else None
     if AUTO in asked and camera is None and len(all_agents) > planning.AUTO_FOOTPRINTS:
         request.messages.append(ALL_INSTANCED_MESSAGE)
@@ -71,7 +83,7 @@ def agents_with_armatures(
     levels: NDArray[np.str_],
     names: list[str],
     all_tracks: Tracks,
-    scenery: Scenery,
+    crowd_site: site.CrowdSite,
 ) -> jobs.Request[tuple[CrowdContext, list[bodies.Agent]]]:
     """Return the context that the walks of a request share, and the agents that get an armature.
 
@@ -85,10 +97,11 @@ def agents_with_armatures(
         type_index = int(agents.type_indices[index])
         seed = request.plan.seed, int(agents.numbers[index])
         keys, shown = bodies.key_ranges(all_tracks, index, request.frames)
-        task = AgentTask(index, type_index, float(agents.scales[index]), seed, keys, shown)
+        seats = seats_of(all_tracks, index, crowd_site.flows[agents.flows[index]], crowd_site.ground.size)
+        task = AgentTask(index, type_index, float(agents.scales[index]), seed, keys, shown, *seats)
         chosen.append(bodies.Agent(names[index], request.templates[type_index], levels[index], task))
     characters = [template.character for template in request.templates]
-    return CrowdContext(characters, clip_cycles, scenery, all_tracks), chosen
+    return CrowdContext(characters, clip_cycles, crowd_site.ground.walkable.scenery, all_tracks), chosen
 
 
 def plan_walks(

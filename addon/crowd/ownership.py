@@ -23,9 +23,10 @@ from ..stored.roster import MADE_BY_CROWD, NUMBER, TRACKS, WEARER
 GIVEN_LOCATION = "waypose_placed"  # where its object was put, in the world
 GIVEN_ORIENTATION = "waypose_turned"  # the 3x3 matrix that it had there, row by row
 GIVEN_CHECKSUM = "waypose_sealed"  # of the take that the crowd gave it
+GIVEN_MOTIONS = "waypose_motions"  # the number of motions in that take, which is 1 if the property is missing
 # The custom property of a part.
 GIVEN_STATE = "waypose_given"  # the name and the transform that it was given
-MARKS = (NUMBER, MADE_BY_CROWD, WEARER, GIVEN_LOCATION, GIVEN_ORIENTATION, GIVEN_CHECKSUM, GIVEN_STATE)
+MARKS = (NUMBER, MADE_BY_CROWD, WEARER, GIVEN_LOCATION, GIVEN_ORIENTATION, GIVEN_CHECKSUM, GIVEN_MOTIONS, GIVEN_STATE)
 
 MATRIX_TOLERANCE = 1e-4  # relative and absolute, by which a matrix may differ from what was stored; tuned
 
@@ -34,7 +35,8 @@ def mark_agent(agent: Object, matrix: Matrix) -> None:
     """Store on an agent the world matrix and the checksum of the take that it has just been given."""
     agent[GIVEN_LOCATION] = matrix.translation
     agent[GIVEN_ORIENTATION] = np.ravel(np.array(matrix.to_3x3())).tolist()
-    agent[GIVEN_CHECKSUM] = str(records.record_of(records.take_of(agent)).checksum)
+    record = records.record_of(records.take_of(agent))
+    agent[GIVEN_CHECKSUM], agent[GIVEN_MOTIONS] = str(record.checksum), len(record.motions)
 
 
 def mark_part(part: Object, number: int) -> None:
@@ -61,7 +63,8 @@ def is_rekeyed(agent: Object) -> bool:
         return bool(curves.all_curves(agent))
     record = takes.checked_record(take)
     checksum = str(record.checksum)
-    return record.edited or len(record.motions) != 1 or agent.get(GIVEN_CHECKSUM, checksum) != checksum
+    has_other_motions = len(record.motions) != agent.get(GIVEN_MOTIONS, 1)
+    return record.edited or has_other_motions or agent.get(GIVEN_CHECKSUM, checksum) != checksum
 
 
 def altered_agents(crowd: Collection) -> dict[int, Object]:

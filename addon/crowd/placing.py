@@ -55,7 +55,8 @@ def place(planned: PlannedCrowd, plan: CrowdPlan, revision: CrowdRevision | None
         crowd = bpy.data.collections.new(unused_collection_name("Crowd"))
         bpy.context.scene.collection.children.link(crowd)
         table = roster.table_of(crowd, replace(plan, clips=stored_clips.store(crowd, plan.clips)))
-        crowd_roster = Roster(table, (frames[0], frames[-1]))
+        version = roster.SEATS_FORMAT if any(flow.uses_seats for flow in plan.flows) else roster.FORMAT
+        crowd_roster = Roster(table, (frames[0], frames[-1]), version=version)
     roster.save(crowd, crowd_roster)
     existing = roster.agents_of(crowd)
     messages = []

@@ -28,6 +28,7 @@ from . import (
     played_tracks,
     removal,
     reporting,
+    seating,
     separating,
     stored_tracks,
     track_planning,
@@ -124,12 +125,13 @@ def _plan_crowd(
     request.messages.extend(site.messages)
     if not has_entered.all():
         request.messages.append(ABSENT_MESSAGE.format((~has_entered).sum()))
-    levels = np.where(has_entered, level_of_detail.choose_levels(request, all_agents, numbers, tracks), INSTANCES)
+    chosen = level_of_detail.choose_levels(request, all_agents, numbers, tracks, site.flows)
+    levels = np.where(has_entered, chosen, INSTANCES)
     names = level_of_detail.agent_names(request, numbers.tolist(), levels)
 
     all_tracks = tracks.beside(site.others)
     context, with_armatures = yield from level_of_detail.agents_with_armatures(
-        request, agents, levels, names, all_tracks, site.ground.walkable.scenery
+        request, agents, levels, names, all_tracks, site
     )
     stored, pose_collection = yield from level_of_detail.instance_walkers(
         request, previous, all_agents, numbers, tracks, (levels == INSTANCES) & has_entered
@@ -137,6 +139,7 @@ def _plan_crowd(
     findings = reporting.findings_of(request, faults, names, agents.type_indices)
     with closing(bodies.footprint_pool(with_armatures, context)) as pool:
         walks = yield from level_of_detail.plan_walks(request, with_armatures, context, pool)
+        request.messages.extend(seating.late_messages(walks, agents, site.flows))
         findings += yield from separating.separate_bodies(request, site, all_tracks, walks, stored, agents, names)
         keyed_agents = yield from level_of_detail.key_walks(request, agents, context, pool, walks)
     findings += [finding for keyed in keyed_agents.values() for finding in keyed.findings]

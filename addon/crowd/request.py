@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import bpy
 from bpy.types import Object
 
+from ...planners.crowd.choices import SEATED, STANDING
 from ...planners.errors import PlanError
 from ...shots.crowds import CrowdPlan
 from ..scene import places
@@ -57,7 +58,8 @@ def resolve_plan(plan: CrowdPlan, numbers: Collection[int] | None) -> CrowdPlan:
         except PlanError:
             if numbers is None or any(first <= number < first + flow.count for number in numbers):
                 raise
-            flows.append(replace(flow, start=None, goal=None))
+            standing = replace(flow, entry=STANDING, over=None) if flow.entry == SEATED else flow
+            flows.append(replace(standing, start=None, goal=None, sit=False))
         first += flow.count
     intact = next(flow for flow in flows if flow.start is not None)
     flows = [flow if flow.start is not None else replace(flow, start=intact.start, goal=intact.goal) for flow in flows]

@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 
 from ...planners.arrays import Floats
+from ...planners.crowd.agents import AgentFlow
 from ...planners.crowd.areas import MOST_MARKER_DEPTH, Area
 from ...planners.crowd.ground import CrowdGround
 from ...planners.crowd.movers import mover_discs
@@ -50,6 +51,7 @@ class CrowdSite:
     world: World  # the captured obstacles, without the keyed characters and the areas' meshes
     has_more_scenery: bool  # whether the scenery goes on beyond the captured region, so that a wider one may help
     messages: list[str]
+    flows: Sequence[AgentFlow] = ()  # the request's flows, each with the seats that its furniture offers here
 
 
 def area_of(place: ScenePlace) -> Area:
@@ -88,7 +90,11 @@ def capture_site(
     corners = np.array([boxes[:, 0].min(axis=0) - margin * volume.size, boxes[:, 1].max(axis=0) + margin * volume.size])
     grid = REGION_GRID * volume.size
     region = grid * np.array([np.floor(corners[0] / grid), np.ceil(corners[1] / grid)])
-    markers = {place: area for place, area in areas.items() if area.tree is not None and not isinstance(place, tuple)}
+    markers = {
+        place: area
+        for place, area in areas.items()
+        if area.tree is not None and area.furniture is None and not isinstance(place, tuple)
+    }
 
     timeline.go_to(frames.start)
     characters = yield from keyed_characters.find_keyed_characters(selection)

@@ -59,7 +59,7 @@ class CharacterTemplate:
             self.cycles[style_number] = yield partial(WalkCycles.of, self.character, style, self.clip_selection)
         return self.cycles[style_number]
 
-    def keyed_copy(self, scale: float, frames: Floats, path: Floats, start: int, record: MotionRecord) -> Object:
+    def keyed_copy(self, scale: float, frames: Floats, path: Floats, start: int, *motions: MotionRecord) -> Object:
         """Return a new armature at some scale, which plays (keys, joints, 3, 4) `frames` from the frame `start` on.
 
         `path` has the (keys, 3, 4) ground frames under those poses. The armature is in the scene only while it is
@@ -80,7 +80,7 @@ class CharacterTemplate:
             carrier = travel.resolved(agent, keyed_bones, "auto")
             poses = BonePoses(keyed_bones, frames, self.pose, None, np.zeros(len(frames)))
             poses = travel.travelling(agent, poses, carrier, path)
-            writer.write(agent, poses, start, [replace(record, travel=carrier)], lambda _: None)
+            writer.write(agent, poses, start, [replace(record, travel=carrier) for record in motions], lambda _: None)
             bpy.context.scene.collection.objects.unlink(agent)
             rollback.pop_all()
         return agent

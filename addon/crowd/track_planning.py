@@ -11,7 +11,7 @@ from ...planners.arrays import Floats
 from ...planners.crowd import planning
 from ...planners.crowd.agents import AgentFlow, Agents, create_agents, widest_volume
 from ...planners.crowd.areas import Area
-from ...planners.crowd.choices import OVER_TIME
+from ...planners.crowd.choices import OVER_TIME, SEATED
 from ...planners.crowd.faults import CrowdFault
 from ...planners.crowd.steering import SteeringSettings
 from ...planners.crowd.tracks import Tracks
@@ -22,13 +22,14 @@ from ..scene import places
 from ..scene.obstacles import ObstacleSelection
 from ..stored import roster, settings
 from ..stored.lookup import ScenePlace
-from . import ownership
+from . import ownership, seating
 from .request import CrowdRequest, CrowdRevision
 from .site import KEPT_WALKER_NAME, CrowdSite, area_of, capture_site
 from .stored_tracks import StoredTracks
 
 # Metres in an adult round the areas, within which scenery is captured. The next is tried if there is no route; tuned.
 CAPTURE_MARGINS = (8.0, 25.0, 70.0)
+RISING_SPREAD = 3.0  # seconds over which people who start seated stand up, unless their flow says; tuned
 
 LOST_GOAL_MESSAGE = "Number {} had been sent to '{}', which is gone, so it goes to its flow's goal."
 
@@ -45,9 +46,10 @@ def create_flows(request: CrowdRequest) -> tuple[dict[ScenePlace, Area], list[Ag
     agent_types = [template.character.agent_type for template in request.templates]
     gear_radius = max(agent_type.gear_radius for agent_type in agent_types)
     areas = {place: replace(area_of(place), gear_radius=gear_radius) for place in dict.fromkeys(all_places)}
+    areas = seating.with_furniture(request, areas, goals)
     flows = []
     for flow in plan.flows:
-        over = (plan.seconds if flow.over is None else flow.over) if flow.entry == OVER_TIME else 0.0
+        over = {OVER_TIME: plan.seconds, SEATED: RISING_SPREAD}.get(flow.entry, 0.0) if flow.over is None else flow.over
         ends = areas[flow.start], areas[flow.goal]
         flows.append(AgentFlow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
     agents = create_agents(flows, agent_types, plan.seed)
@@ -107,7 +109,8 @@ def plan_tracks(
             areas, plan.count, volume, margin, selection, other_crowds, request.frames, times
         )
         names = site.names + [KEPT_WALKER_NAME] * len(kept_walkers.radii)
-        site = replace(site, others=site.others.beside(kept_walkers), names=names)
+        flows = yield from seating.with_seats(request, flows, site.ground)
+        site = replace(site, others=site.others.beside(kept_walkers), names=names, flows=flows)
         if previous and revision and revision.altered:  # the ground's height was only estimated from their feet
             starts = site.ground.under(starts)
             for number in revision.altered:

@@ -21,6 +21,7 @@ _ENTRIES = [
     (choices.STANDING, "Standing", "Everyone stands in the start area on the first frame"),
     (choices.WALKING, "Under Way", "Everyone is walking already on the first frame"),
     (choices.OVER_TIME, "Over Time", "They appear in the start area one by one"),
+    (choices.SEATED, "Seated", "Everyone sits on the furniture that is given as From, and then stands up"),
 ]
 _GLOBAL_PLANNERS = [
     (
@@ -59,14 +60,21 @@ _Member = group("WayposeCrowdCharacter", {"object": _object("Character", "People
 _Flow = group(
     "WayposeFlow",
     {
-        "start": _object("From", "A mesh over the ground where they start, or an empty to gather round"),
-        "goal": _object("To", "A mesh over the ground where they stop, or an empty to gather round"),
+        "start": _object("From", "A mesh over the ground where they start, an empty to gather round, or furniture"),
+        "goal": _object("To", "A mesh over the ground where they stop, an empty to gather round, or furniture"),
         "count": _number("People", "How many go this way", 20, 1, choices.MOST_AGENTS, soft_max=500),
         "entry": EnumProperty(name="Entry", description="How they come in", items=_ENTRIES, **FIXED),
         "over": _number(
-            "Over", "Seconds in which they all appear. At 0, the whole crowd's", 0.0, 0, choices.MOST_SECONDS
+            "Over",
+            "Seconds in which they all appear or stand up. At 0, the whole crowd's, or a few if seated",
+            0.0,
+            0,
+            choices.MOST_SECONDS,
         ),
         "leave": BoolProperty(name="Leave at Goal", description="They vanish in the goal area", **FIXED),
+        "sit": BoolProperty(
+            name="Sit at Goal", description="They sit down on the furniture that is given as To", **FIXED
+        ),
         "group": _number("Groups", "Up to this many walk together", 1, 1, choices.MOST_IN_GROUP),
         "speed": _number("Speed", "Their mean, in m/s. At 0 it suits each one's legs", 0.0, 0, choices.MOST_FLOW_SPEED),
         "detail": EnumProperty(
@@ -119,6 +127,7 @@ def show(panel: Group, plan: CrowdPlan) -> None:
         entry.count = flow.count
         entry.entry = flow.entry
         entry.leave = flow.leave
+        entry.sit = flow.sit
         entry.group = flow.group
         entry.over = flow.over or 0
         entry.speed = flow.speed or 0
@@ -133,7 +142,8 @@ def show(panel: Group, plan: CrowdPlan) -> None:
 
 def flow_of(entry: Group) -> Flow:
     """Return the flow that one entry of the panel's list describes."""
-    over = entry.over if entry.entry == choices.OVER_TIME and entry.over else None
+    over = entry.over if entry.entry in choices.GRADUAL_ENTRIES and entry.over else None
     speed = round(max(entry.speed, choices.LEAST_FLOW_SPEED), 4) if entry.speed else None
     detail = None if entry.detail == "crowd" else entry.detail
-    return Flow(entry.start, entry.goal, entry.count, entry.entry, over, entry.leave, entry.group, speed, detail)
+    leave = entry.leave and not entry.sit  # the panel greys it out
+    return Flow(entry.start, entry.goal, entry.count, entry.entry, over, leave, entry.group, speed, detail, entry.sit)

@@ -18,6 +18,7 @@ from . import lookup
 from .properties import has_custom
 
 FORMAT = 1
+SEATS_FORMAT = 2  # of a roster with a flow on seats. Any other stays readable by releases that know only `FORMAT`
 
 # The custom properties of a crowd's collection.
 ROSTER = "waypose_crowd"  # its `Roster`, as JSON
@@ -56,7 +57,7 @@ def roster_of(crowd: Collection) -> Roster:
     """Return a new copy of a crowd's roster, or refuse one that is damaged or too new."""
     try:
         stored = json.loads(crowd[ROSTER])
-        if stored["version"] <= FORMAT:
+        if stored["version"] <= SEATS_FORMAT:
             return Roster(**stored)
     except (TypeError, ValueError, KeyError):
         raise lookup.bad(f"The record of the crowd '{crowd.name}' is damaged. Clear it, and add it again.") from None
