@@ -18,7 +18,7 @@ from ..manipulation.targets import Target
 from ..progress import Progress
 from .modes import step_and_reach
 from .out_of_range import out_of_range
-from .overlap import overlaid
+from .overlap import keys_on_the_spot, overlaid
 from .start import prepare_walk
 from .synthesis import Walk
 from .walk import plan_walk
@@ -210,6 +210,7 @@ def act_after_walk(
         overlaps = [min(round(seconds * per_second), room) for seconds in TIMED_OVERLAPS]
     else:
         arrived, action = planned(0)
+        room = min(room, keys_on_the_spot(action.frames, walk.start.space.size))
         overlaps = [round(share * min(max(action.arrival - closing_in, 0), room)) for share in OVERLAP_SHARES]
     for overlap in dict.fromkeys(overlaps):
         if is_timed:

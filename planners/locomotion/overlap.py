@@ -28,6 +28,7 @@ from ..progress import Progress
 from .synthesis import Walk, first_collision_if_stiff, verify_as_walked
 
 MAX_FOOT_SLIDE = 0.0005  # metres in an adult by which the overlap may move a foot (tuned)
+LEAST_STEP = 0.003  # metres in an adult by which an action must move its toes for that to be a step (tuned)
 MAX_EXTENSION = 0.997  # share of its length to which the overlap may stretch a leg, which leaves the knee 9° of bend
 MAX_MENDS = 4  # times that a hand is led further aside before a shorter overlap is tried (tuned)
 MEND_DISTANCE = 0.035  # metres in an adult by which it is led aside each time (tuned)
@@ -37,11 +38,20 @@ END_BLEND_TIME = 0.7  # seconds over which a walk is blended into a given last p
 SINKING_TIME = 0.07  # seconds over which the pelvis' sinking is smoothed (tuned)
 
 
+def keys_on_the_spot(frames: Floats, size: float) -> int:
+    """Return the last key of an action before it moves a foot. Only so much can overlap a walk, which has the feet."""
+    toes = frames[..., 3][:, TOES]
+    has_moved = length(toes - toes[0]).max(axis=1) > LEAST_STEP * size
+    return int(has_moved.argmax()) - 1 if has_moved.any() else len(frames) - 1
+
+
 def overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Walk | None:
     """Return the walk with an action's first `frames` added to its last keys, or None if that collides or slides."""
     if len(frames) == 1:
         return walk
     space = walk.start.space
+    if keys_on_the_spot(frames, space.size) < len(frames) - 1:
+        return None
     first = len(walk.motion.frames) - len(frames)
     tail = walk.motion.part(first)
     laid = with_action_added(tail, frames)
