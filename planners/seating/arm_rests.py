@@ -242,9 +242,13 @@ def draped(upper: tuple[float, float, float], lower: tuple[float, float, float],
             return tried, task.with_angles(trunks, tried)
 
         rises = np.full((len(DROPS), 2), DROPS[0] * drops)
+        is_upper = np.arange(len(joints)) == skeleton.index[f"upper_arm.{side}"]
         for bone in range(2 * drops):
             rises[:, bone] = DROPS
-            is_blocked = task.overlaps(posed(rises)[1], joints, RESTING_GAP).depths > 0
+            tried = posed(rises)[1]
+            above, below = (task.overlaps(tried, own, RESTING_GAP).depths for own in (is_upper, joints & ~is_upper))
+            # A shoulder that is lain on touches the bed however its arm points.
+            is_blocked = (below > 0) | (above > (above.min() > 0) * (above.min() + RESTING_GAP * task.size))
             # The elbow is left a little high, since it goes down further as the forearm does.
             rises[:] = rises[max(last_free(is_blocked) - 2 * (1 - bone), 0)]
         yield ArmRest(posed(rises[:1])[0][0], {})

@@ -35,7 +35,8 @@ BED_RANGE = 2.4  # each way along an edge, within which the ends of a bed are so
 PILLOW_RISE, BED_DROP = 0.17, 0.1  # by which a surface may rise and fall, and still be the bed (tuned)
 END_RANGE = 0.35  # to both sides of an end, within which a pillow or a headboard is sought (tuned)
 LOWEST_PILLOW, LONGEST_PILLOW = 0.04, 0.7  # (tuned)
-SHOULDER_ROOM = 0.04  # between a shoulder's joint and the pillow (tuned)
+SHOULDER_ROOM = 0.04, 0.11  # between a shoulder's joint and the pillow, on the back and on a side (tuned)
+LEG_ROOM = 1.05, 0.92  # the share of the legs' length that they like to have below the hips, likewise (tuned)
 FACING_THE_BACK_COST = 2.0  # of lying on a side that faces a sofa's back, in metres of walking (tuned)
 HEAD_ROOM = 0.07  # between the crown and the end of the bed (tuned)
 FURTHEST_SHUFFLE = 0.75  # along the edge, from where someone who sits there lies down without getting up (tuned)
@@ -102,7 +103,8 @@ def _berths(search: SeatSearch, seats: list[Seat], roll: float) -> list[Berth]:
     size, measures = search.size, search.sitter(seats[0]).task.measures
     tree = search.scene.world.around(seats[0].edge, 5 * size).at(0).tree
     trunk = measures.volume.height - measures.leg - float(measures.feet[0].ankle[2]) + HEAD_ROOM * size
-    shoulders = measures.body.skeleton.span("hips", "upper_arm.L") + SHOULDER_ROOM * size
+    shoulders = measures.body.skeleton.span("hips", "upper_arm.L") + SHOULDER_ROOM[bool(roll)] * size
+    legs = LEG_ROOM[bool(roll)] * measures.leg
     berths, longest = list[Berth](), 0.0
     for seat in seats:
         walking = 0.1 * float(length(seat.edge - search.stance))
@@ -117,7 +119,7 @@ def _berths(search: SeatSearch, seats: list[Seat], roll: float) -> list[Berth]:
             continue
         for sign, end, rise, pillow in zip((-1, 1), ends, rises, pillows, strict=True):
             # Only the head and the neck belong on a pillow, if the legs still fit then.
-            to_hips = np.clip(pillow + shoulders, trunk, max(float(np.ptp(ends)) - 1.05 * measures.leg, trunk))
+            to_hips = np.clip(pillow + shoulders, trunk, max(float(np.ptp(ends)) - legs, trunk))
             spot = rotations.transform(seat.frame, (end - sign * to_hips) * X + 0.11 * size * Y)
             own = seat_at(tree, tree, spot, seat.yaw, size)
             if own and not any(length(own.edge - one.seat.edge) < 0.1 * size and one.yaw * sign < 0 for one in berths):

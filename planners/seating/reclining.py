@@ -97,7 +97,9 @@ class Recliner:
 
     def _on_its_back_or_shoulder(self, poses: Floats) -> Floats:
         """Return the last of some poses before the one in which the trunk sinks too far."""
-        return np.asarray(poses[last_free(self.task.back_sinks(self.task.frames(poses)) > 0)])
+        sinks = self.task.back_sinks(self.task.frames(poses))
+        first = int(sinks[: len(sinks) // 3].argmin())  # before that one, a shoulder may be over the pillow
+        return np.asarray(poses[first + last_free(sinks[first:] > 0)])
 
     def _are_blocked(self, frames: Floats, *parts: str) -> Bools:
         """Tell for some poses whether the spheres of some parts are well inside the scenery, as in an arm rest."""
@@ -186,7 +188,7 @@ class Recliner:
         bends = sign * np.radians(np.arange(-36, 16, 1.5))
         poses = task.bent(np.tile(pose, (len(bends), 1, 1)), spine_bend=bends, **{f"clavicle_forward.{name}": 0.3})
         pose = self._on_its_back_or_shoulder(poses)
-        tilts = sign * np.radians(np.arange(-20, 36, 2))
+        tilts = sign * np.radians(np.arange(-20, 50, 2))
         pose = self._lowered(
             task.bent(np.tile(pose, (len(tilts), 1, 1)), head_tilt=tilts), LIMB_GAP * size, "head", "neck"
         )
