@@ -50,11 +50,7 @@ def with_furniture(
 
 def _obstacle_names(place: ScenePlace) -> frozenset[str]:
     """Return the names of the obstacles that make up some furniture. Refuse a character."""
-    if isinstance(place, tuple):
-        return frozenset()
-    if lookup.armature_of(place):
-        raise lookup.bad(f"'{place.name}' is a character, or a part of one. Choose furniture to sit on.")
-    return furniture.names_of(place)
+    return frozenset() if isinstance(place, tuple) else furniture.names_of(place)
 
 
 def with_seats(request: CrowdRequest, flows: list[AgentFlow], ground: CrowdGround) -> jobs.Request[list[AgentFlow]]:

@@ -27,11 +27,16 @@ def read(place: ScenePlace, rig: Rig, character: Object, frame: int) -> Furnitur
         yaw = np.nan if isinstance(place, tuple) else places.yaw_of_empty(place, rig)
         return Furniture(places.name_of(place, "that spot"), target.point, yaw=yaw)
     assert isinstance(place, Object)
-    if lookup.armature_of(place):
-        raise lookup.bad(f"'{place.name}' is a character, or a part of one. Choose furniture or the floor.")
     chair = whole_chair(place, rig)
-    names, may_move = frozenset(part.name for part in holds.parts(chair)), is_movable(chair, character, frame)
+    names, may_move = names_of(place) | names_of(chair), is_movable(chair, character, frame)
     return Furniture(f"'{place.name}'", target.point, target.surface, np.nan, names, may_move)
+
+
+def names_of(thing: Object) -> frozenset[str]:
+    """Return the names of the obstacles that make up some furniture. Refuse a character."""
+    if lookup.armature_of(thing):
+        raise lookup.bad(f"'{thing.name}' is a character, or a part of one. Choose furniture to sit on.")
+    return frozenset(part.name for part in holds.parts(thing))
 
 
 def with_attached(furniture: Furniture, scene: PlanningScene, character: Object, frame: int) -> Furniture:

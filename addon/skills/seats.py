@@ -12,7 +12,7 @@ from ...planners.geometry import rotations
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.progress import Progress
-from ...planners.seating.furniture import STAY, Furniture, occupant
+from ...planners.seating.furniture import Furniture, occupant_from
 from ...planners.seating.seats import Seat
 from ...planners.seating.sit import SeatSearch
 from ...shots.option_types import Thing
@@ -22,11 +22,11 @@ from ..animation import timeline
 from ..keying import passages
 from ..notes import ShownSeats
 from ..results import SittingPlace
-from ..scene import furniture, places
+from ..scene import places
 from ..scene.rig import Rig
 from ..stored import lookup
-from .capturing import standing
 from .context import RequestContext
+from .seat_plan import at_furniture
 from .walk_plan import WalkOptions
 
 OUTLINE_WIDTH = 0.4  # metres in an adult, about that of the hips, so that neighbouring outlines stay apart (tuned)
@@ -36,16 +36,12 @@ OUTLINE_DEPTH = 0.44  # metres in an adult behind the edge, at most (tuned)
 def seats(character: Thing, options: Sit) -> jobs.Request[list[SittingPlace]]:
     """Return the places on the target of a Sit, in the order of their numbers."""
     context = _context(character, options)
-    place, walking = context.target(options.target), WalkOptions.of(options)
-    with timeline.visiting(context.start, context.armature):
-        rig, start = standing(context.armature)
-        thing = furniture.read(place, rig, context.armature, context.start)
+    walking = WalkOptions.of(options)
 
-    def listed(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[list[SittingPlace], int]]:
+    def listed(scene: PlanningScene, rig: Rig, thing: Furniture) -> jobs.Request[tuple[list[SittingPlace], int]]:
         return (yield partial(_listed, scene, thing, walking.query(context, rig, None), rig)), 0
 
-    goal = thing.point if thing.surface is None else start.clip(*thing.surface.boxes[0].reshape(2, 3))
-    _, found = yield from walking.along(context, rig, np.array([start, goal]), listed, None)
+    _, found = yield from at_furniture(context, context.target(options.target), walking, listed)
     return [replace(seat, taken_by=seat.taken_by and _owner(seat.taken_by)) for seat in found]
 
 
@@ -78,8 +74,7 @@ def _listed(
     search = SeatSearch.of(scene, thing, query, progress)
     world, size, found = search.scene.world, search.size, []
     for number, seat in enumerate(search.seats(), 1):
-        times = search.arrival(seat), search.arrival(seat) + STAY
-        other = next(filter(None, (occupant(seat, thing, world, time, size) for time in times)), None)
+        other = occupant_from(seat, thing, world, search.arrival(seat), size)
         middle, *corners = map(tuple, rig.to_world(np.array([seat.middle(size), *_outline(seat, size)])).tolist())
         angle = float(places.world_angles(rig, np.array([seat.yaw]))[0])
         found.append(SittingPlace(number, middle, angle, float(seat.height), seat.has_back, other, tuple(corners)))

@@ -18,6 +18,9 @@ LARGEST = np.array([3.4, 3.4, 1.6])  # that a piece of furniture is; a larger th
 JOINT_GAP = 0.012  # within which two parts touch
 SLIMMEST = 0.14  # across, under which a part that stands on the floor is a leg or a side, and no furniture of its own
 ON_THE_FLOOR = 0.03  # within which a part's lowest point is to the floor, if it stands there
+LUGGAGE_WIDTHS = 0.06, 0.5  # the least and the greatest of something that is only put down on furniture
+FLATTEST = 0.4  # the share of its width that such a thing is high, at least
+LOWEST_SHELF = 0.25  # above the floor, on which it is put down
 EDGE_SPACING = 0.02  # between the points of a mesh's edges that are tested
 MOST_POINTS = 6000  # of those, for one mesh
 MOST_PARTS = 60
@@ -60,7 +63,15 @@ def assembled(furniture: Furniture, world: World, may_join: Callable[[str], bool
                 parts.append(other)
     if len(parts) == count:
         return furniture
-    return replace(furniture, whole=Scenery(parts).tree, attached=frozenset(one.name for one in parts[count:]))
+    fixed = [*parts[:count], *(one for one in parts[count:] if not _is_luggage(one, floor, size))]
+    return replace(furniture, whole=Scenery(fixed).tree, attached=frozenset(one.name for one in parts[count:]))
+
+
+def _is_luggage(part: Obstacle, floor: float, size: float) -> bool:
+    """Tell whether a part is a lump up on the furniture, such as a bag, and neither a slat nor a cushion."""
+    *across, height = np.ptp(part.bounds, axis=0) / size
+    is_lump = LUGGAGE_WIDTHS[0] < min(across) <= max(across) < LUGGAGE_WIDTHS[1] and height > FLATTEST * min(across)
+    return bool(is_lump and part.bounds[0, 2] > floor + LOWEST_SHELF * size)
 
 
 def _bounds(parts: list[Obstacle]) -> Floats:

@@ -43,7 +43,7 @@ class Furniture:
     names: frozenset[str] = frozenset()  # of its obstacles
     is_movable: bool = False  # whether its objects are free to be keyed
     attached: frozenset[str] = frozenset()  # the names of separate objects that are fixed to it, or lie on it
-    whole: TriangleTree | None = None  # the surface with those, if there are any
+    whole: TriangleTree | None = None  # the surface with those, if there are any, but without luggage
 
     @property
     def parts(self) -> frozenset[str]:
@@ -65,7 +65,7 @@ def seats_on(furniture: Furniture, world: World, measures: BodyMeasures, stance:
         seats = _at_spot(furniture, scenery.tree, highest, yaw, size)
     else:
         seats = find_seats(furniture.whole, scenery.tree, stance, highest, size) if furniture.whole else []
-        if not any(seat.height <= highest for seat in seats):  # what lies on it may be a bag, and no cushion
+        if not any(seat.height <= highest for seat in seats):  # what lies on it may hide its seat
             seats = find_seats(surface, scenery.tree, stance, highest, size) or seats
     if fitting := [seat for seat in seats if seat.height <= highest]:
         return fitting
@@ -133,10 +133,15 @@ def occupant(seat: Seat, furniture: Furniture, world: World, time: float, size: 
     return scenery.name_of(hits.triangle[hits.found][0]) if hits.found.any() else None
 
 
+def occupant_from(seat: Seat, furniture: Furniture, world: World, arrival: float, size: float) -> str | None:
+    """Return the name of whatever is on a place at the time of an arrival or soon after it, or None."""
+    times = (arrival, arrival + STAY) if world.movers else (0.0,)
+    return next(filter(None, (occupant(seat, furniture, world, time, size) for time in times)), None)
+
+
 def free_seats(seats: list[Seat], furniture: Furniture, world: World, arrival: float, size: float) -> list[Seat]:
     """Return the places that are free from some time on for a while, or refuse if there are none."""
-    times = (arrival, arrival + STAY) if world.movers else (0.0,)
-    others = [next(filter(None, (occupant(seat, furniture, world, t, size) for t in times)), None) for seat in seats]
+    others = [occupant_from(seat, furniture, world, arrival, size) for seat in seats]
     if all(others):
         which = "Every place on " * (len(seats) > 1) + furniture.in_words
         text = f"{which[0].upper()}{which[1:]} is taken, by '{others[0]}'. Choose another seat, or clear this one."
