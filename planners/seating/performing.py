@@ -1,6 +1,6 @@
 """Turn a score into a verified motion: rest it on the seat, move the arms, state its contacts, and check it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -58,6 +58,7 @@ class SeatMotion:
     """One movement at a seat, with all that is needed to verify it again as a rig plays it."""
 
     task: TaskSpace
+    score: Score
     motion: Motion
     events: dict[str, int] = field(default_factory=dict)
     chair: ChairMove | None = None
@@ -161,6 +162,21 @@ class SeatAction:
     def then(self, part: SeatMotion) -> "SeatAction":
         return SeatAction((*self.parts, part))
 
+    def followed_by(
+        self, plan: Callable[["SeatAction", int | None], SeatMotion], keys: int | None, doing: str, progress: Progress
+    ) -> "SeatAction":
+        """Return this action of one part with a second, which `plan` makes from the first and its own keys.
+
+        If `keys` is given, the last event falls on that key, and both parts change their tempo alike.
+        """
+        natural, (first,) = self.then(plan(self, None)), self.parts
+        if keys is None:
+            return natural
+        _check_tempo(first.task, natural.arrival, keys, doing)
+        share, chair = round(keys * natural.starts[1] / natural.arrival), first.chair.names if first.chair else None
+        timed = SeatAction((performed(first.task, [first.score], doing, progress, share, chair or frozenset()),))
+        return timed.then(plan(timed, timed.keys_left(keys)))
+
     def verify_played(self, played: Floats, advice: str) -> None:
         """Refuse the action's last frames if they collide as a rig plays them. `advice` ends the message."""
         frames = np.concatenate([self.frames[: len(self.frames) - len(played)], played])
@@ -207,13 +223,17 @@ def _times(task: TaskSpace, score: Score, keys: int | None, doing: str) -> Float
     if keys is None:
         return np.linspace(0, score.duration, max(round(score.duration / natural), 4) + 1)
     step = max(score.events.values(), default=score.duration) / keys
-    if not TEMPO_RANGE[0] <= natural / step <= TEMPO_RANGE[1]:
-        least, given = (count * task.scene.interval for count in (TEMPO_RANGE[0] * keys * step / natural, keys))
-        cause = f"takes at least {least:.1f} s" if natural < step else "cannot be drawn out so long"
-        raise PlanError(
-            "out_of_reach", f"{doing[0].upper()}{doing[1:]} {cause}, and it has {given:.1f} s. Arrive at another time."
-        )
+    _check_tempo(task, keys * step / natural, keys, doing)
     return np.minimum(step * np.arange(np.ceil(score.duration / step - 1e-9) + 1), score.duration)
+
+
+def _check_tempo(task: TaskSpace, natural: float, keys: int, doing: str) -> None:
+    """Refuse to do in some keys what takes a `natural` number of them, if that is too fast or too slow."""
+    if not TEMPO_RANGE[0] <= keys / natural <= TEMPO_RANGE[1]:
+        least, given = (count * task.scene.interval for count in (TEMPO_RANGE[0] * natural, keys))
+        cause = f"takes at least {least:.1f} s" if keys < natural else "cannot be drawn out so long"
+        text = f"{doing[0].upper()}{doing[1:]} {cause}, and it has {given:.1f} s. Arrive at another time."
+        raise PlanError("out_of_reach", text)
 
 
 def _with_arm_fixed(found: SeatMotion, hit: Collision, progress: Progress) -> SeatMotion | None:
@@ -263,7 +283,7 @@ class _Performer:
         wanted[..., 3][:, TOES] = rotations.transform(task.frame, poses[:, BALLS])
         contacts = (*footfalls(wanted, stands), *self._seats(frames), *holds, *task.body.holds)
         motion = Motion(frames, task.skeleton.parents, task.scene.interval, contacts)
-        return SeatMotion(task, motion, {name: self._key(time) for name, time in score.events.items()}, move)
+        return SeatMotion(task, score, motion, {name: self._key(time) for name, time in score.events.items()}, move)
 
     def _hold(self, move: ChairMove, frames: Floats) -> Contact:
         """Return the contact that keeps a hand on a chair as it has taken hold."""

@@ -15,7 +15,7 @@ from ..progress import Progress
 from .arm_rests import as_given
 from .furniture import Furniture
 from .lowering import LOW_SEAT
-from .performing import SeatAction, performed
+from .performing import SeatAction, SeatMotion, performed
 from .postures import Sitter
 from .reclining import ROLLING_SHIFT, ROLLS, Recliner
 from .seated_postures import SeatedPose, ready_pose
@@ -73,12 +73,16 @@ def turning_over(scene: PlanningScene, posture: str, keys: int | None, progress:
     recliner, roll = next(_recliners(scene))
     doing = f"turning over on {recliner.sitter.name}"
     backwards = recliner.from_the_back(_as_it_lies(recliner), roll).reversed()
+
+    def onward(before: SeatAction, keys: int | None) -> SeatMotion:
+        on_back = replace(recliner, sitter=replace(recliner.sitter, task=before.afterwards))
+        score = on_back.from_the_back(on_back.lying(posture), ROLLS[posture])
+        score.arms = {side: [own[0]._replace(options=as_given), *own[1:]] for side, own in score.arms.items()}
+        score.events["lying"] = score.duration
+        return performed(on_back.task, [score], doing, progress, keys)
+
     action = SeatAction((performed(recliner.task, [backwards], doing, progress),))
-    recliner = replace(recliner, sitter=replace(recliner.sitter, task=action.afterwards))
-    score = recliner.from_the_back(recliner.lying(posture), ROLLS[posture])
-    score.arms = {side: [spells[0]._replace(options=as_given), *spells[1:]] for side, spells in score.arms.items()}
-    score.events["lying"] = score.duration
-    return action.then(performed(recliner.task, [score], doing, progress, action.keys_left(keys)))
+    return action.followed_by(onward, keys, doing, progress)
 
 
 def ways_to_sit_up(scene: PlanningScene, progress: Progress) -> Iterator[SeatAction]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from .arm_rests import as_given, hanging
 from .chairs import LEAST_DRAW, TABLE_GAPS
 from .furniture import facing_of, table_distance
 from .lowering import GETTING_UP, LOW_SEAT, Lowering
-from .performing import SeatAction, performed
+from .performing import SeatAction, SeatMotion, performed
 from .postures import Sitter
 from .score import STEP_LIFT, Score
 from .seats import LOWEST, Seat, on_ground, seat_at
@@ -67,10 +68,12 @@ def plan_stand_up(scene: PlanningScene, chair: frozenset[str], keys: int | None,
     if not starting_space(scene, progress).is_seated:
         raise PlanError("bad_input", "The character is on its feet already. Use Relax to straighten it up.")
     progress.enter("Standing up", 0.3)
-    refusals = []
+    refusals, rise = [], partial(_rising, scene, progress)
     for before in ways_to_sit_up(scene, progress) if is_lying(scene) else _ways_out(scene, chair, progress):
         try:
-            return _rising(scene, before, keys, progress)
+            return (
+                before.followed_by(rise, keys, "standing up", progress) if before else SeatAction((rise(None, keys),))
+            )
         except PlanError as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -101,7 +104,7 @@ def _ways_out(scene: PlanningScene, chair: frozenset[str], progress: Progress) -
         yield None
 
 
-def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, progress: Progress) -> SeatAction:
+def _rising(scene: PlanningScene, progress: Progress, before: SeatAction | None, keys: int | None) -> SeatMotion:
     """Return the rise from a seated pose, after whatever has led to that."""
     sitter = sitter_of(before.afterwards.scene if before else scene)
     task = sitter.task
@@ -115,9 +118,7 @@ def _rising(scene: PlanningScene, before: SeatAction | None, keys: int | None, p
                 backwards.events = {"upright": backwards.duration - GETTING_UP.upright - 0.1}
                 yield backwards
 
-    keys = before.keys_left(keys) if before else keys
-    rise = performed(task, scores(), f"standing up from {sitter.name}", progress, keys)
-    return before.then(rise) if before else SeatAction((rise,))
+    return performed(task, scores(), f"standing up from {sitter.name}", progress, keys)
 
 
 def _stances(sitter: Sitter) -> list[Floats]:

@@ -12,7 +12,7 @@ from ..progress import Progress
 from . import chairs
 from .chairs import LEAST_DRAW, TABLE_GAPS
 from .furniture import Furniture, table_distance
-from .performing import SeatAction, performed
+from .performing import SeatAction, SeatMotion, performed
 from .postures import Sitter
 from .seated_postures import AT_A_TABLE, AT_TABLE, AUTO, SITTING_UP, seated_poses
 from .seats import Seat
@@ -47,9 +47,12 @@ def plan_sit(scene: PlanningScene, query: SitQuery, walk_query: WalkQuery, progr
     """
     search = SeatSearch.of(scene, query.furniture, walk_query, progress)
     if lies_on(search.scene, query.furniture):
+
+        def settling(before: SeatAction, keys: int | None) -> SeatMotion:
+            return changing_posture(sitter_of(before.afterwards.scene), query.posture, keys, progress).parts[0]
+
         action = next(ways_to_sit_up(search.scene, progress))
-        sitter, keys = sitter_of(action.afterwards.scene), action.keys_left(walk_query.keys)
-        return SeatTask(action.then(*changing_posture(sitter, query.posture, keys, progress).parts))
+        return SeatTask(action.followed_by(settling, walk_query.keys, "sitting up", progress))
     seats = chosen(search.seats(), query.slot, query.furniture)
     if seat := search.present_place(seats):
         return SeatTask(changing_posture(search.sitter(seat, search.scene), query.posture, walk_query.keys, progress))
