@@ -3,11 +3,11 @@
 import math
 
 import bpy
+import furniture
 import judge
 import numpy as np
 import pytest
 import scenes
-import seated
 
 from waypose import api
 from waypose.addon import notes
@@ -25,7 +25,7 @@ def highlighted():
 
 
 def test_the_listed_places_are_those_that_sit_takes(figure):
-    bench = seated.bench()
+    bench = furniture.placed(furniture.park_bench())
     before, found = judge.state(), api.seats(figure, bench)
     assert judge.state() == before
     assert [(seat.number, seat.has_back, seat.taken_by) for seat in found] == [(n, True, None) for n in (1, 2, 3)]
@@ -46,7 +46,7 @@ def test_what_has_no_places_is_refused(figure):
 
 def test_stepping_passes_over_a_taken_place_and_the_drawing_follows_the_furniture(figure):
     stored = bpy.context.scene.waypose
-    stored.target = bench = seated.bench()
+    stored.target = bench = furniture.placed(furniture.park_bench())
     bag_on(api.seats(figure, bench)[1])
     visited = []
     for operator in [bpy.ops.waypose.next_place] * 3 + [bpy.ops.waypose.previous_place] * 2:
@@ -64,7 +64,7 @@ def test_stepping_passes_over_a_taken_place_and_the_drawing_follows_the_furnitur
 
 def test_stepping_changes_the_place_of_a_step(figure):
     api.add_step(figure, "wait")
-    api.add_step(figure, "sit", target=seated.bench(), posture="upright")
+    api.add_step(figure, "sit", target=furniture.placed(furniture.park_bench()), posture="upright")
     api.plan_shot()
     bpy.ops.waypose.next_place(number=2)
     bpy.ops.waypose.next_place()
@@ -78,7 +78,7 @@ def test_stand_up_is_greyed_until_someone_may_sit(figure):
     assert not bpy.ops.waypose.stand_up.poll()
     api.walk(figure, (0.8, 0, 0))
     assert not bpy.ops.waypose.stand_up.poll()
-    bpy.ops.waypose.sit(target=seated.chair().name, posture="upright")
+    bpy.ops.waypose.sit(target=furniture.placed(furniture.chair()).name, posture="upright")
     assert bpy.ops.waypose.stand_up() == {"FINISHED"}
     assert [(step.step.kind, step.state) for step in api.shot().steps] == [("sit", "planned"), ("stand_up", "planned")]
     api.clear(figure)

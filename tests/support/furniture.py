@@ -1,25 +1,46 @@
-"""Furniture made of boxes, each piece one mesh that stands on the floor at the origin and faces -Y."""
+"""Furniture made of boxes. Each piece is one mesh that stands on the floor at the origin and faces -Y."""
 
 import bpy
+import numpy as np
 import scenes
 
 
 def of_boxes(name, *boxes):
     """Add one mesh made of some boxes, each given by its low and its high corner."""
-    parts = [scenes.box(name, low, high) for low, high in boxes]
-    with bpy.context.temp_override(active_object=parts[0], selected_editable_objects=parts):
-        bpy.ops.object.join() if len(parts) > 1 else None
+    corners = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
+    sides = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
+    vertices = np.concatenate([np.where(corners, high, low) for low, high in boxes])
+    return scenes.mesh(name, vertices, np.concatenate([sides + 8 * n for n in range(len(boxes))]))
+
+
+def placed(piece, y=-1.5, turn=np.pi):
+    """Move a piece in front of the mannequin, by default so that the two face each other, and return it."""
+    piece.location.y, piece.rotation_euler.z = y, turn
     scenes.update()
-    return parts[0]
+    return piece
+
+
+def matrices(piece, frames):
+    """Return the (frames, 4, 4) world matrices of a piece."""
+    found = []
+    for frame in frames:
+        bpy.context.scene.frame_set(frame)
+        found.append(np.array(piece.matrix_world))
+    return np.array(found)
 
 
 def _legs(x, y, height, width=0.035):
     return [((a, b, 0), (a + width, b + width, height)) for a in (-x, x - width) for b in (-y, y - width)]
 
 
-def chair(height=0.45):
+def chair_boxes(height=0.45):
+    """Return the boxes of a chair's seat, back and legs."""
     seat, back = ((-0.22, -0.22, height - 0.03), (0.22, 0.22, height)), ((-0.22, 0.19, height), (0.22, 0.22, 0.9))
-    return of_boxes("Chair", seat, back, *_legs(0.22, 0.22, height - 0.03))
+    return seat, back, *_legs(0.22, 0.22, height - 0.03)
+
+
+def chair(height=0.45):
+    return of_boxes("Chair", *chair_boxes(height))
 
 
 def sofa(width=1.8, name="Sofa"):
@@ -53,3 +74,14 @@ def desk(front=-0.05):
     """Add a table whose near edge is at some Y, and which reaches toward -Y."""
     legs = [((x, y, 0), (x + 0.05, y + 0.05, 0.72)) for x in (-0.7, 0.65) for y in (front - 0.7, front - 0.05)]
     return of_boxes("Desk", ((-0.7, front - 0.7, 0.72), (0.7, front, 0.75)), *legs)
+
+
+def chair_at_desk():
+    """Add a chair that is pushed under a desk, with its back to the mannequin, and return the chair."""
+    placed(desk(), -1.8, 0)
+    return placed(chair(), -1.8, 0)
+
+
+def park_bench():
+    """Add a bench with a back rest and three places."""
+    return of_boxes("Bench", ((-0.9, -0.25, 0), (0.9, 0.25, 0.45)), ((-0.9, 0.25, 0), (0.9, 0.33, 0.9)))

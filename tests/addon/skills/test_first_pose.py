@@ -103,7 +103,7 @@ def test_an_action_with_no_way_up_is_set_aside_until_clear(figure, pose):
 
 
 def test_a_strip_or_a_bare_pose_is_set_aside_too(figure):
-    action = playing(figure, lie)
+    action = playing(figure, hang, 2.0)
     track = figure.animation_data.nla_tracks.new()
     track.strips.new("Strip", 1, action)
     figure.animation_data.action = None
@@ -116,8 +116,8 @@ def test_a_strip_or_a_bare_pose_is_set_aside_too(figure):
         figure.animation_data_clear()
 
 
-def test_an_action_that_lays_the_object_down_is_set_aside(figure):
-    figure.rotation_euler.x, figure.location = -np.pi / 2, (0, 0, 0.15)
+def test_an_action_that_tips_the_object_over_in_the_air_is_set_aside(figure):
+    figure.rotation_euler.x, figure.location = -np.pi / 2, (0, 0, 0.6)
     figure.keyframe_insert("location", frame=1), figure.keyframe_insert("rotation_euler", frame=1)
     judge.go(1)
     before, take = judge.state(), api.walk(figure, GOAL)
@@ -126,7 +126,7 @@ def test_an_action_that_lays_the_object_down_is_set_aside(figure):
 
 
 def test_frames_before_the_start_play_on_when_an_action_is_set_aside(figure):
-    playing(figure, lie)
+    playing(figure, hang, 2.0)
     earlier = judge.matrices(figure, range(1, 20))
     assert "set aside" in api.walk(figure, GOAL, frame=20).messages[0]
     np.testing.assert_allclose(judge.matrices(figure, range(1, 20)), earlier, atol=1e-4)
@@ -174,7 +174,7 @@ def test_gear_is_checked_where_its_bone_is_posed(figure):
 
 def test_gear_that_the_action_has_put_in_a_hand_stays_there_when_it_is_set_aside(figure):
     sword = with_sword(figure, "hand.R", figure.pose.bones["middle_1.R"].head)
-    playing(figure, lie)
+    playing(figure, hang, 2.0)
     take = api.walk(figure, GOAL)
     hand = judge.joints(figure, [take.frame_end])["hand.R"][0]
     judge.go(take.frame_end)
@@ -198,10 +198,16 @@ def test_a_refusal_leaves_the_action_playing_and_names_the_true_cause(figure):
     assert "'Block'" in str(refusal(api.walk, figure, (0, -5, 0)))
 
 
-def test_a_character_on_a_seat_keeps_its_action(figure):
-    playing(figure, sit, 0.42)
-    scenes.box("Stool", (-0.2, -0.15, 0), (0.2, 0.2, 0.42))
-    assert refusal(api.walk, figure, GOAL).status == "start_blocked"
+@pytest.mark.parametrize("is_on_a_stool", [False, True], ids=["lying", "seated"])
+def test_a_character_on_the_floor_or_a_seat_gets_up_from_there(figure, is_on_a_stool):
+    playing(figure, *((sit, 0.42) if is_on_a_stool else (lie,)))
+    if is_on_a_stool:
+        scenes.box("Stool", (-0.2, -0.15, 0), (0.2, 0.2, 0.42))
+    before, first = judge.state(), judge.matrices(figure, [1])
+    take = api.walk(figure, GOAL)
+    np.testing.assert_allclose(judge.matrices(figure, [1]), first, atol=1e-4)
+    own_keys.assert_stands(figure, take.frame_end, GOAL[:2])
+    assert_cleared(figure, before)
 
 
 def test_later_keys_are_never_dropped_for_want_of_a_blend(figure):
@@ -222,7 +228,7 @@ def test_scenery_is_no_reason_to_set_an_action_aside(figure):
     assert "'Crate'" in str(refusal(api.walk, figure, (0, 3, 0)))
 
 
-@pytest.mark.parametrize("pose", [(lie,), (hang, 0.5)], ids=["set aside", "recovered"])
+@pytest.mark.parametrize("pose", [(hang, 2.0), (hang, 0.5)], ids=["set aside", "recovered"])
 def test_a_shot_starts_from_any_pose_and_stays_up_to_date(figure, pose):
     playing(figure, *pose)
     api.add_step(figure, "walk", GOAL)
@@ -244,7 +250,7 @@ def test_no_stretch_of_the_action_is_left_in_later_motions(figure):
 
 
 def test_the_button_says_which_action_it_set_aside(figure):
-    playing(figure, lie)
+    playing(figure, hang, 2.0)
     assert bpy.ops.waypose.walk(character=figure.name, target=scenes.add("Goal", location=GOAL).name) == {"FINISHED"}
     assert own_keys.kinds(figure) == ["walk"] and own_keys.states() == {"planned"}
     assert "'Stunt' is set aside" in notes.current.messages[0]
