@@ -5,6 +5,7 @@ The chair only slides along its own facing, and only while a hand is on it. Leng
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -39,6 +40,7 @@ CLEAR_OF_THE_LEGS = in_the_air((0.16, 0.08, 0.93), (0.25, 0.15, 0.88))  # for th
 LONGEST_HOP = 0.26  # that a chair is moved from one place of the feet (tuned)
 NEAREST_ANKLES = 0.27  # ahead of the hips, at the near end of such a hop (tuned)
 PAST_THE_EDGE = in_the_air((0.22, 0.2, 0.36), (0.35, 0.05, 0.4))
+ON_THE_TABLE = 0.24  # above a seat, from where a wrist is on the table and not in the lap (tuned)
 HOP_TIME = 0.62  # seconds in an adult (tuned)
 HOP_LEAN = np.radians((19, 22))  # the lean and the curl that take the weight off the chair (tuned)
 
@@ -181,10 +183,16 @@ def scooting(sitter: Sitter, way: float, last: SeatedPose | None) -> Iterator[Sc
     task, size, given = sitter.task, sitter.task.size, sitter.task.given
     hops = int(np.ceil(abs(way) / (LONGEST_HOP * size)))
     flat = sitter.flat_feet(given)
-    for share in (1.0, 0.3):
+    hands = task.local(task.scene.frames[task.skeleton.named("hand"), :, 3])
+    leaves_table = way > 0 and (hands[:, 2] > ON_THE_TABLE * size).any()
+    for goes_round, share in product((True, False)[not leaves_table :], (1.0, 0.3)):
         leaning = task.rested(task.leaning(given[None], *(UPRIGHT + share * (HOP_LEAN - UPRIGHT))))[0]
         score, time = Score.from_pose(given), 0.0
-        score.key(grasp := 0.6, leaning)
+        if goes_round:  # the hands are drawn back past the edge of the table, before they go down
+            score.key(0.5, task.rested(task.leaning(given[None], *UPRIGHT))[0])
+            for side in SIDES:
+                score.rest_arm(side, 0.5, 0.5, PAST_THE_EDGE)
+        score.key(grasp := 0.6 + 0.4 * goes_round, leaning)
         for hop in range(hops):
             before, after = (way * number / hops * Y for number in (hop, hop + 1))
             ankles = given[PLACE, 1] + min(before[1], after[1]) - NEAREST_ANKLES * size

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -110,9 +111,9 @@ def _rising(scene: PlanningScene, progress: Progress, before: SeatAction | None,
     task = sitter.task
 
     def scores() -> Iterator[Score]:
-        for standing in _stances(sitter):
-            landing = sitter.landing(standing, np.linspace(task.given[PLACE, 1], -0.04 * task.size, 9), rising=True)
-            arms = dict.fromkeys(SIDES, as_given)
+        arms, depths = dict.fromkeys(SIDES, as_given), np.linspace(task.given[PLACE, 1], -0.04 * task.size, 9)
+        for own, standing in product((depths, depths[-3:]), _stances(sitter)):  # it may have to slide to the very edge
+            landing = sitter.landing(standing, own, rising=True)
             for score in Lowering(sitter, standing, landing, task.given, hanging, arms, GETTING_UP).scores():
                 backwards = score.reversed()
                 backwards.events = {"upright": backwards.duration - GETTING_UP.upright - 0.1}
