@@ -47,6 +47,7 @@ HOLD_WIDENING = 1.1  # a hold's tolerance is at least this many times its error 
 SEAT_DISTANCE = 0.2  # metres in an adult below the pelvis within which a surface may be a seat (tuned)
 # Metres in an adult from the pelvis, where it is sought. One ray may fall between slats, or ahead of a stool (tuned).
 SEAT_RAYS = np.array([(0, 0, 0), (0.05, 0.035, 0), (-0.05, 0.07, 0)])
+UNDER_THE_FLESH = 0.06  # metres in an adult below the flesh of the hips, within which it may be one too (tuned)
 SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat, unless the thighs are raised as far (tuned)
 # Metres in an adult above the lowest ankle or toe, under which a pelvis is on the floor. The deepest squat has 0.23.
 FLOOR_SITTING_HEIGHT = 0.19
@@ -303,7 +304,7 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: TriangleT
     skeleton = body.skeleton
     stance = planted_stance(body.skeleton, frames)
     channels = stance.channels_of(frames)
-    contacts = standing(frames, _is_seated(frames, channels[KNEE], tree, skeleton.size))
+    contacts = standing(frames, _is_seated(body, frames, channels[KNEE], tree))
     planted = planted_joints(contacts, len(frames))
     highest_heel = min(limits.heel[1], *(greatest_heel_lift(body, side) for side in SIDES))
     coordinates = build_coordinates(skeleton, channels, replace(limits, heel=(0.0, max(highest_heel, 0.0))), contacts)
@@ -323,10 +324,18 @@ def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, fra
     return np.minimum(body.spheres.pair_gaps(frames), np.where(upper_arms, hanging, np.inf))
 
 
-def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> bool:
+def seat_distance(body: Body) -> float:
+    """Return the metres below the pelvis within which a surface may be a seat. They are more under stout hips."""
+    spheres = body.shapes.spheres[body.shapes.joints == PELVIS]
+    flesh = (spheres[:, 3] - spheres[:, 2]).max(initial=0) / body.skeleton.size
+    return float(body.skeleton.size * np.clip(flesh + UNDER_THE_FLESH, SEAT_DISTANCE, 1.7 * SEAT_DISTANCE))
+
+
+def _is_seated(body: Body, frames: Floats, knee: float, tree: TriangleTree) -> bool:
     """Tell whether more than the feet bear the weight: the pelvis is on a seat, or nearly as low as the feet."""
+    size = body.skeleton.size
     tops = rotations.transform(frames[0], size * SEAT_RAYS)
-    on_seat = queries.first_crossing(tree, tops, tops - SEAT_DISTANCE * size * rotations.Z).found.any()
+    on_seat = queries.first_crossing(tree, tops, tops - seat_distance(body) * rotations.Z).found.any()
     on_floor = frames[0, 2, 3] - frames[SOLES, 2, 3].min() < FLOOR_SITTING_HEIGHT * size
     has_thighs_up = (frames[list(THIGHS), 2, 2] > -np.cos(SEATED_KNEE)).all()
     return bool((on_seat and (knee > SEATED_KNEE or has_thighs_up)) or on_floor)
