@@ -209,9 +209,14 @@ def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpac
     space = starting_space(planning_scene, progress, may_stride=True)
     if space.is_seated:
         raise MustStandUp("start_blocked", "The character is sitting or lying.", planning_scene.frames[0, :, 3])
+    return unplanted(space, planning_scene.brush)
+
+
+def unplanted(space: BodySpace, brush: float) -> BodySpace:
+    """Return a space for a body whose feet come and go, and whose parts may overlap by a scene's `brush`."""
     space = with_soft_armpits(with_crowded_limbs(space))
-    if planning_scene.brush:
-        space = space.with_pair_gaps(space.allowed_contacts.pair_gaps.clip(max=0) - planning_scene.brush * space.size)
+    if brush:
+        space = space.with_pair_gaps(space.allowed_contacts.pair_gaps.clip(max=0) - brush * space.size)
     return space.with_contacts(())
 
 

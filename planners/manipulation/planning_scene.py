@@ -43,7 +43,7 @@ class PlanningScene:
     path_planner: PathPlanner = field(default_factory=PathPlanner)
     may_settle: bool = True  # whether the feet may be set down first; not so if a walk has just placed them
     may_cut_in: bool = False  # whether a buried foot may be out of the ground on the very first key
-    brush: float = 0.0  # metres in an adult by which a walker's own parts may overlap more than usual
+    brush: float = 0.0  # metres in an adult by which the body's own parts may overlap more than usual
     manner: Manner = field(default_factory=Manner)
 
     def eased_in(self, frames: Floats) -> Floats:

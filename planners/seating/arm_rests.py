@@ -321,6 +321,8 @@ def carrying(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:
     ):
         shift = np.pad(task.size * np.array([[out * outward], [-ahead], [up]]), ((0, 0), (3, 0)))
         yield replace(held, hands={own: hand + shift for own, hand in held.hands.items()})
+    if load is None:  # gear may tilt, and so keep clear of a large head
+        yield from as_given(task, frames, side)
 
 
 def as_given(task: TaskSpace, frames: Floats, side: str) -> Iterator[ArmRest]:

@@ -6,6 +6,7 @@ leans, so that the weight stays over the feet until near the seat, and the trunk
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,19 +24,26 @@ from .score import Glance, Score
 from .task_space import BALLS, LEGS, PLACE, TURN, direction
 
 PEAK_LEANS = 38.0, 48.0  # degrees from which the seed chooses; people have 34 to 69 going down, and 27 to 57 going up
-LEAN_SHARES = 1.0, 0.78, 0.5  # of that lean, which are tried in turn if something is in front (tuned)
-HIGH_STEPS = 1.0, 1.7, 2.4  # the `Score.high_steps` that are tried with those (tuned)
+LEAN_SHARES = 1.0, 0.78, 0.5, 0.15  # of that lean, which are tried in turn if something is in front (tuned)
+HIGH_STEPS = 1.0, 1.7, 2.4, 1.4  # the `Score.high_steps` that are tried with those (tuned)
 HIP_HINGE = 0.62  # radians of the spine's curl for each radian of lean (tuned)
 # The share of the descent's time, of its drop, of its way back and of its lean, at two poses on the way (tuned).
 WAY_DOWN = (0.4, 0.24, 0.4, 0.72), (0.72, 0.76, 0.86, 1.0)
 WAY_TO_THE_FLOOR = (0.36, 0.34, 0.3, 0.85), (0.68, 0.76, 0.55, 1.0)
 USUAL_DROP = 0.42  # metres in an adult by which the hips go down to a chair
 LOW_SEAT = 0.25  # metres in an adult, below which a hand goes down to the seat first (tuned)
+HOPPING_HEIGHT = 0.65  # leg lengths of a seat, from which it can be hopped onto (tuned)
 SLIDING_SPEED = 0.3  # m/s in an adult of hips that move along their seat (tuned)
 BACK_STEP = 0.3, 0.34  # seconds in an adult: when a step back begins, as the walk has settled, and how long it takes
 CROSSING = np.radians([(38, -7), (20, 8)])  # how far a leg is swung out and raised, twice on its way over (tuned)
 CROSSING_TIME = 1.1  # seconds in an adult (tuned)
 GLANCE = np.radians((48, 22))  # the turn and the nod of a look at the seat (tuned)
+GLANCE_SHARES = (
+    1.0,
+    0.5,
+    0.0,
+    0.0,
+)  # of that look, which are tried with the leans, since a large head may hit a shoulder
 
 
 class Pace(NamedTuple):
@@ -65,18 +73,22 @@ class Lowering:
     feet: Floats | None = None  # a pose whose feet are stepped to as the descent begins
 
     def scores(self) -> Iterator[Score]:
-        """Yield the scores to try, with ever less of a lean and ever more room for the feet."""
+        """Yield the scores to try, with ever less of a lean and ever more room for the feet, and last the hops."""
         manner = self.sitter.task.scene.manner
-        for share, high_steps in zip(LEAN_SHARES, HIGH_STEPS, strict=True):
+        may_hop = self.landing is not None and self.sitter.seat.height > HOPPING_HEIGHT * self.sitter.task.measures.leg
+        landings = [self.landing, *[None] * may_hop]
+        for landing, (share, high_steps, glance) in product(
+            landings, zip(LEAN_SHARES, HIGH_STEPS, GLANCE_SHARES, strict=True)
+        ):
             lean = share * np.radians(manner.drawn("lean", PEAK_LEANS) + 4 * manner.frailty)
             score = Score.from_pose(self.standing, self.standing_arms)
             score.high_steps = high_steps
             start = self._step_back(score)
-            if self.landing is None:
+            if landing is None:
                 landed = self._hop(score, max(start, score.duration), lean)
             else:
-                landed = self._descent(score, start, self.landing, lean)
-            self._settle(score, landed)
+                landed = self._descent(score, start, landing, lean)
+            self._settle(score, landed, glance)
             yield score
 
     def _step_back(self, score: Score) -> float:
@@ -110,7 +122,7 @@ class Lowering:
 
     def _leaning_on_seat(self, landing: Floats, lean: float) -> Floats:
         task = self.sitter.task
-        return task.rested(task.leaning(landing[None], lean, LANDING[1]))[0]
+        return task.rested(task.leaning(landing[None], lean, min(LANDING[1], 1.5 * lean)))[0]
 
     def _support(self, side: str, is_low: bool) -> ArmOptions:
         """Return what a hand does as the hips leave or meet the seat. A frail character always pushes on something."""
@@ -146,13 +158,13 @@ class Lowering:
         score.borne, score.events = (start + 0.3, np.inf), {"seated": start + 1.45}
         return start + 1.45
 
-    def _settle(self, score: Score, landed: float) -> None:
-        """Add the way from the landing to the seated posture."""
+    def _settle(self, score: Score, landed: float, glance: float) -> None:
+        """Add the way from the landing to the seated posture, and the share `glance` of a look at the seat."""
         task = self.sitter.task
         settled(score, self.sitter, landed, self.seated, self.seated_arms, self.pace.settling)
         if self.pace is not GETTING_UP:
             turn = np.sign(task.scene.manner.habit("glance")) * GLANCE[0]
-            score.glances += [Glance(0.0, 0.72 * landed, turn, GLANCE[1])]
+            score.glances += [Glance(0.0, 0.72 * landed, glance * turn, glance * GLANCE[1])]
 
 
 def settled(

@@ -26,6 +26,7 @@ from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .arm_moves import ArmMoves
 from .arm_rests import arm_joints, sides_together
+from .assembly import ON_THE_FLOOR, edge_points
 from .score import Score, seconds_per_beat, through
 from .task_space import BALLS, JOINTS, PLACE, TOE_TURNS, TURN, TaskSpace
 
@@ -36,6 +37,7 @@ FOOT_CLEARANCE = 0.01  # metres in an adult that a leg in the air keeps above a 
 TOUCHING = 0.012  # metres in an adult from the flesh, within which an obstacle is a part of the seat (tuned)
 LEG_CLEARANCE = 0.004  # metres in an adult that it keeps from anything else (tuned)
 LEG_LEVER = 1.4  # by how much further a foot goes than the part of its leg that must give way (tuned)
+CHAIR_TOUCH = 0.008  # metres in an adult from the edges of a sliding chair, within which it hits something (tuned)
 HOLD_EASING = 6  # keys over which a hand's last millimetres onto a chair are made up (tuned)
 MAX_FIXES = 5  # collisions of an arm that are given to the collision fixer (tuned)
 FIXING_ATTEMPTS = 2  # of the fixer's attempts, those that move the arm alone
@@ -51,6 +53,19 @@ class ChairMove:
     side: str  # the hand that holds it
     grasp: int
     release: int
+
+    def first_hit(self, chair: Scenery, world: World, size: float) -> Collision | None:
+        """Return where the chair first runs into something that moves. Its way among all else is known to be free."""
+        box = chair.tree.boxes[0].reshape(2, 3) + np.outer((-1, 1), np.full(3, CHAIR_TOUCH * size))
+        points = edge_points(chair.tree, box, size)
+        points = points[points[:, 2] > box[0, 2] + ON_THE_FLOOR * size]
+        for key in range(self.grasp, len(self.shifts)) if world.movers else ():
+            time, movers = key * world.interval, world.moving_at(key * world.interval, box + self.shifts[key])
+            hits = queries.nearest(movers.tree, points + self.shifts[key], CHAIR_TOUCH * size)
+            if hits.found.any() and self.shifts[key].any():
+                name, where = movers.name_of(hits.triangle[hits.found][0]), hits.point[hits.found][0]
+                return Collision(time, PELVIS, "chair", name, 0.0, where)
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +91,11 @@ class SeatMotion:
         if self.chair is None:
             return self._fault_in(world, motion, progress, played is not None)
         chair = Scenery([one for one in world.at(0).obstacles if one.name in self.chair.names])
-        return self._fault_in(world.without(self.chair.names), motion, progress, played is not None) or self._fault_in(
-            World(chair), _moved(motion, -self.chair.shifts), progress, played is not None
+        others, is_played = world.without(self.chair.names), played is not None
+        return (
+            self._fault_in(others, motion, progress, is_played)
+            or self._fault_in(World(chair), _moved(motion, -self.chair.shifts), progress, is_played)
+            or self.chair.first_hit(chair, others, self.task.size)
         )
 
     def _strain(self) -> Collision | None:

@@ -43,6 +43,7 @@ HEEL_COST = 0.08  # for each radian
 KNEE_COST = 0.25  # for each radian outside `EASY_KNEES`
 PERCH_COST = 3.0  # for each metre that the buttocks are above the seat, when the thighs bear on its edge
 STEP_COST = 0.03  # of moving a foot at all
+LONGEST_BACK_STEP = 0.25  # leg lengths that a foot can go back while the hips are still high (tuned)
 SHORTEST_STEP = 0.04
 STRAY_COST = 0.35  # for each metre that a foot is from where the posture would have it
 RAIL_COST = 0.05
@@ -143,7 +144,10 @@ class Sitter:
         side = int(ankles[:, 1].argmin())
         if self.seat.is_ground or not len(stances):
             return standing
-        pose, nearest = standing.copy(), stances[min(1, len(stances) - 1)]
+        in_reach = stances[task.ankles(stances)[:, side, 1] - ankles[side, 1] < LONGEST_BACK_STEP * task.measures.leg]
+        if not len(in_reach):
+            return standing
+        pose, nearest = standing.copy(), in_reach[min(int(len(in_reach) == len(stances)), len(stances) - 1)]
         pose[LEGS[side]] = nearest[LEGS[side]]
         way = task.ankles(pose)[side] - ankles[side]
         is_worth_it = way[1] > 2 * SHORTEST_STEP * task.size and abs(way[2]) < 0.01 * task.size

@@ -221,8 +221,8 @@ class Recliner:
         pose[PLACE], pose[LEGS] = flat[PLACE], flat[LEGS]
         score.key(end, task.rested(pose[None])[0])
         for leg, keys in enumerate(score.legs):
-            if self.sitter.seat.is_ground:
-                score.step(leg, 0.45 * leg, flat[LEGS[leg]], task.size)
+            if self.sitter.seat.is_ground:  # a knee that would meet the chest waits until the trunk has gone back
+                score.step(leg, 0.45 * leg + 0.7 * (1 - share), flat[LEGS[leg]], task.size)
             else:  # the foot comes down flat
                 above = flat[LEGS[leg]] + np.outer((STEP_LIFT * task.size, 0, 0, 0), Z)
                 keys += [TimedPose(end - 0.15, above), TimedPose(end + 0.05, flat[LEGS[leg]])]

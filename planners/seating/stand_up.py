@@ -14,6 +14,7 @@ from ..errors import PlanError, unless_refused
 from ..geometry import rotations
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
+from ..locomotion.adaptations import LAST_BRUSH
 from ..locomotion.start import with_floor
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..progress import Progress
@@ -69,6 +70,17 @@ def plan_stand_up(scene: PlanningScene, chair: frozenset[str], keys: int | None,
     if not starting_space(scene, progress).is_seated:
         raise PlanError("bad_input", "The character is on its feet already. Use Relax to straighten it up.")
     progress.enter("Standing up", 0.3)
+    try:
+        return _getting_up(scene, chair, keys, progress)
+    except PlanError as refusal:
+        if refusal.status == "no_route":  # brushing itself is better than being unable to get up
+            with unless_refused():
+                return _getting_up(replace(scene, brush=LAST_BRUSH), chair, keys, progress)
+        raise
+
+
+def _getting_up(scene: PlanningScene, chair: frozenset[str], keys: int | None, progress: Progress) -> SeatAction:
+    """Return the first rise that works, after sitting up or pushing a chair back if that is needed."""
     refusals, rise = [], partial(_rising, scene, progress)
     for before in ways_to_sit_up(scene, progress) if is_lying(scene) else _ways_out(scene, chair, progress):
         try:
@@ -94,15 +106,20 @@ def _ways_out(scene: PlanningScene, chair: frozenset[str], progress: Progress) -
     gaps = [gap * task.size for gap in TABLE_GAPS if chair and table < (gap - LEAST_DRAW) * task.size]
     if len(gaps) < len(TABLE_GAPS):
         yield None
+    refusals = []
     for way in dict.fromkeys(chairs.free_travel(task, chair, gap - table) for gap in gaps):
         if way > LEAST_DRAW * task.size and chairs.is_chair(sitter, chair):
-            pushed = None
-            with unless_refused():
+            try:
                 doing = f"pushing {sitter.name} back"
                 pushed = performed(task, chairs.scooting(sitter, way, None), doing, progress, chair=chair)
-            yield from [SeatAction((pushed,))] if pushed else []
+            except PlanError as refusal:
+                refusals.append(refusal)
+            else:
+                yield SeatAction((pushed,))
     if len(gaps) == len(TABLE_GAPS):
         yield None
+        if refusals:  # the rise has failed too, and only because the chair is still at its table
+            raise refusals[0]
 
 
 def _rising(scene: PlanningScene, progress: Progress, before: SeatAction | None, keys: int | None) -> SeatMotion:

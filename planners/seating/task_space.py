@@ -18,7 +18,6 @@ from ..body import swing_twist
 from ..body.body import Body
 from ..body.contacts import fleshy_joints
 from ..body.coordinates import INDEX, couplings
-from ..body.crowding import with_crowded_limbs
 from ..body.foot import greatest_heel_lift
 from ..body.kinematics import ANGLES, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from ..body.roles import SIDES
@@ -31,7 +30,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import X, Y, Z, compose, inverse, length, reject, rotate, transposed
 from ..geometry.world import Scenery
 from ..geometry.yaws import yaw_matrix
-from ..locomotion.start import with_soft_armpits
+from ..locomotion.start import unplanted
 from ..locomotion.walker import BodyMeasures, measure_body
 from ..manipulation.planning_scene import PlanningScene
 from ..repeatable import arctan2
@@ -131,7 +130,7 @@ class TaskSpace:
     def space(self) -> BodySpace:
         """Return the body space round the scene's pose in which nothing is planted, for its limits and its spheres."""
         space = build_space(self.body, self.scene.limits, self.scene.frames, self.scenery.tree)
-        return with_soft_armpits(with_crowded_limbs(space)).with_contacts(())
+        return unplanted(space, self.scene.brush)
 
     @cached_property
     def linkage(self) -> Linkage:

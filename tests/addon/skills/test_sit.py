@@ -163,3 +163,10 @@ def test_a_character_that_was_seated_by_hand_stands_up_to_walk(figure):
     take = api.walk(figure, (1, -2, 0))
     assert judge.stance(figure, take.frame_end)[0][:2] == pytest.approx((1, -2), abs=0.05)
     assert judge.depth(figure, range(20, take.frame_end), [chair], 9) < 0.03
+
+
+def test_a_chair_is_not_pushed_into_something_that_comes_up_behind_it(figure):
+    end = api.sit(figure, furniture.chair_at_desk()).frame_end
+    cat = scenes.box("Cat", (-0.3, -0.05, 0), (0.3, 0.05, 0.2))
+    scenes.key_line(cat, {end: (0, 0, 0), end + 15: (0, -1.2, 0)})
+    assert "the chair would hit 'Cat'" in str(judge.refusal(api.stand_up, figure))
