@@ -42,6 +42,7 @@ HEEL_LIFTS = np.radians([0, 14, 28])
 HEEL_COST = 0.08  # for each radian
 KNEE_COST = 0.25  # for each radian outside `EASY_KNEES`
 PERCH_COST = 3.0  # for each metre that the buttocks are above the seat, when the thighs bear on its edge
+KNEE_ROOM = 0.16, 0.045  # that a knee should be ahead of the edge, if it is less far above it (tuned)
 STEP_COST = 0.03  # of moving a foot at all
 LONGEST_BACK_STEP = 0.25  # leg lengths that a foot can go back while the hips are still high (tuned)
 SHORTEST_STEP = 0.04
@@ -264,6 +265,8 @@ class Sitter:
             blames += [(overlaps.depths[i], Overlaps(*(part[[i]] for part in overlaps))) for i in np.flatnonzero(fits)]
             strain = np.abs(knees - knees.clip(*EASY_KNEES)).max(axis=1) * (not hangs)
             own = costs[batch] + KNEE_COST * strain - PERCH_COST * buttocks.clip(max=0) / size
+            _, back, up = task.local(frames[..., 3][:, np.add(THIGHS, 1)]).T / size
+            own += PERCH_COST * ((back + KNEE_ROOM[0]).clip(min=0) * (up < KNEE_ROOM[1])).max(axis=0)
             own[~fits | (overlaps.depths > 0)] = np.inf
             if own.min() < least:
                 best, least = rested[own.argmin()], float(own.min())
