@@ -39,6 +39,7 @@ BACK_STEP_TIME = 0.5  # seconds in an adult (tuned)
 CLEAR_OF_THE_LEGS = in_the_air((0.16, 0.08, 0.93), (0.25, 0.15, 0.88))  # for the other arm
 LONGEST_HOP = 0.26  # that a chair is moved from one place of the feet (tuned)
 NEAREST_ANKLES = 0.27  # ahead of the hips, at the near end of such a hop (tuned)
+CALF_ROOM = 0.06  # and ahead of the seat's edge (tuned)
 PAST_THE_EDGE = in_the_air((0.22, 0.2, 0.36), (0.35, 0.05, 0.4))
 ON_THE_TABLE = 0.24  # above a seat, from where a wrist is on the table and not in the lap (tuned)
 HOP_TIME = 0.62  # seconds in an adult (tuned)
@@ -195,7 +196,7 @@ def scooting(sitter: Sitter, way: float, last: SeatedPose | None) -> Iterator[Sc
         score.key(grasp := 0.6 + 0.4 * goes_round, leaning)
         for hop in range(hops):
             before, after = (way * number / hops * Y for number in (hop, hop + 1))
-            ankles = given[PLACE, 1] + min(before[1], after[1]) - NEAREST_ANKLES * size
+            ankles = min(before[1], after[1]) + min(given[PLACE, 1] - NEAREST_ANKLES * size, -CALF_ROOM * size)
             for foot in np.argsort(-given[BALLS, 2].round(2), kind="stable").tolist():
                 leg = flat[LEGS[foot]].copy()
                 leg[0, 1] += ankles - task.ankles(flat)[foot, 1]

@@ -223,16 +223,23 @@ def performed(
         found = _Performer(task, score, _times(task, score, keys, doing), chair).motion()
         if chair and not found.chair:
             continue
-        for fixes_left in range(MAX_FIXES, -1, -1):
-            if (hit := found.fault(progress)) is None:
-                return found
-            if not fixes_left or (fixed := _with_arm_fixed(found, hit, progress)) is None:
-                faults.append(hit)
-                break
-            found = fixed
+        if not isinstance(result := _mended(found, progress), Collision):
+            return result
+        faults.append(result)
     if not faults:
         raise PlanError("no_route", f"In {doing}, no hand finds a hold on it. Free a hand, or move it yourself.")
     raise PlanError("no_route", f"In {doing}, {faults[0].in_words}. Make more room there.", faults[0].where)
+
+
+def _mended(found: SeatMotion, progress: Progress) -> SeatMotion | Collision:
+    """Return a motion with its arms led round what they hit, or else the fault that is left."""
+    for _ in range(MAX_FIXES):
+        if (hit := found.fault(progress)) is None:
+            return found
+        if (fixed := _with_arm_fixed(found, hit, progress)) is None:
+            return hit
+        found = fixed
+    return found.fault(progress) or found
 
 
 def _times(task: TaskSpace, score: Score, keys: int | None, doing: str) -> Floats:
@@ -333,6 +340,7 @@ class _Performer:
         is_reclined = bool((rotations.from_vector(poses[:, TURN])[:, 2, 2] < 0.5).any())
         for _ in range(LIFTING_PASSES):
             frames = task.frames(poses[keys])
+            frames[..., 3] -= self._shifts[keys, None]  # as a chair that slides sees them
             sinks = np.maximum(*task.seat_sinks(frames))
             sinks = np.maximum(sinks, task.back_sinks(frames)) if is_reclined else sinks
             rises = [self._smoothed(keys, sinks - PASSING_SINK * task.size, np.zeros(len(poses), bool))]

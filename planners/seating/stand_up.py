@@ -71,15 +71,15 @@ def plan_stand_up(scene: PlanningScene, chair: frozenset[str], keys: int | None,
         raise PlanError("bad_input", "The character is on its feet already. Use Relax to straighten it up.")
     progress.enter("Standing up", 0.3)
     try:
-        return _getting_up(scene, chair, keys, progress)
+        return getting_up(scene, chair, keys, progress)
     except PlanError as refusal:
         if refusal.status == "no_route":  # brushing itself is better than being unable to get up
             with unless_refused():
-                return _getting_up(replace(scene, brush=LAST_BRUSH), chair, keys, progress)
+                return getting_up(replace(scene, brush=LAST_BRUSH), chair, keys, progress)
         raise
 
 
-def _getting_up(scene: PlanningScene, chair: frozenset[str], keys: int | None, progress: Progress) -> SeatAction:
+def getting_up(scene: PlanningScene, chair: frozenset[str], keys: int | None, progress: Progress) -> SeatAction:
     """Return the first rise that works, after sitting up or pushing a chair back if that is needed."""
     refusals, rise = [], partial(_rising, scene, progress)
     for before in ways_to_sit_up(scene, progress) if is_lying(scene) else _ways_out(scene, chair, progress):

@@ -18,7 +18,7 @@ from .seated_postures import AT_A_TABLE, AT_TABLE, AUTO, SITTING_UP, seated_pose
 from .seats import Seat
 from .sit import SeatSearch, SeatTask, changing_posture, sitting_down
 from .sit_up import lies_on, ways_to_sit_up
-from .stand_up import sitter_of
+from .stand_up import getting_up, sitter_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ def _drawing(search: SeatSearch, seat: Seat, way: float, arrived: PlanningScene,
 def _sitting(
     search: SeatSearch, query: SitQuery, seat: Seat, pulls_in: bool, arrived: PlanningScene, keys: int | None
 ) -> SeatAction:
-    """Plan the descent, and then the pulling in of the chair as far as that can be done."""
+    """Plan the descent, and then the pulling in of the chair as far as the character can get out again."""
     sitter, names, progress = search.sitter(seat, arrived), query.furniture.parts, search.progress
     table = table_distance(seat, sitter.task.scenery, search.size)
     if not pulls_in:
@@ -99,5 +99,7 @@ def _sitting(
         with unless_refused():
             last = next(seated_poses(sitter, standing, AT_TABLE if query.posture == AUTO else query.posture, 0.0))
             scores, doing = chairs.scooting(sitter, -way, last), f"pulling {sitter.name} in"
-            return action.then(performed(sitter.task, scores, doing, progress, chair=names))
+            pulled_in = action.then(performed(sitter.task, scores, doing, progress, chair=names))
+            getting_up(pulled_in.afterwards.scene, names, None, progress)
+            return pulled_in
     return sitting_down(search.sitter(seat, arrived), query.posture, table, keys, progress)
