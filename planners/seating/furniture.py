@@ -21,12 +21,15 @@ MARK_RANGE = 0.15, 0.8  # metres in an adult above and below a marked spot, with
 FLOOR_WIDTH = 1.5  # metres in an adult of level surface each way, which make a thing a floor (tuned)
 FLOOR_DIRECTIONS = np.arange(8) * np.pi / 4  # from the character's own facing, in which it may sit on the ground
 TABLE_RANGE = 1.2  # metres in an adult ahead of an edge, within which a table is sought (tuned)
+RAIL_DEPTH = 0.38  # metres in an adult below a seat, from which something is a rail for the feet (tuned)
+LOWEST_RAIL = 0.12  # metres in an adult above the floor (tuned)
 # What makes a place better or worse, in metres of walking (tuned).
 WALKING_SHARE = 0.3
 BACKLESS_COST = 1.5
 HEIGHT_COST = 6.0  # for each metre in an adult above or below the usual height
 FACING_A_WALL_COST = 2.0
 TABLE_GAIN = 1.5
+RAIL_GAIN = 1.2
 LATER_GUEST_COST = 6.0  # if someone else will come to it
 TASTE = 0.25  # the most that the seed adds
 STAY = 3.0  # seconds after the arrival for which a place must be free
@@ -162,7 +165,18 @@ def seat_cost(seat: Seat, furniture: Furniture, world: World, scenery: Scenery, 
         scenery.tree, eyes, eyes + np.outer((3, -1), size * ahead_of(seat.yaw))
     ).distance
     cost += BACKLESS_COST * size + FACING_A_WALL_COST * ((3 * size - ahead) / 2 + behind / 4) / 2
+    cost -= RAIL_GAIN * size * _has_rail(seat, scenery, size)
     return float(cost - TABLE_GAIN * size * (0.3 * size < table_distance(seat, scenery, size) < 0.7 * size))
+
+
+def _has_rail(seat: Seat, scenery: Scenery, size: float) -> bool:
+    """Tell whether a high place has something for the feet under its edge."""
+    drop = seat.height - size * (RAIL_DEPTH + LOWEST_RAIL)
+    if not 0 < drop < np.inf:
+        return False
+    lanes = np.multiply.outer(np.arange(-0.2, 0.1, 0.008), Y)[:, None] + np.outer((-0.08, 0.08), X) - RAIL_DEPTH * Z
+    tops = rotations.transform(seat.frame, size * lanes)
+    return bool(queries.first_crossing(scenery.tree, tops, tops - drop * Z).found.reshape(-1, 2).any(axis=0).all())
 
 
 def facing_of(frames: Floats) -> float:

@@ -19,7 +19,7 @@ from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z, length
 from ..locomotion.footholds import FIRM, try_footholds
 from ..locomotion.walker import SIDE_SIGNS
-from .furniture import highest_seat
+from .furniture import LOWEST_RAIL, highest_seat
 from .seats import Seat
 from .task_space import BALLS, HEELS, LEGS, PLACE, TOE_TURNS, Overlaps, TaskSpace, direction
 
@@ -49,7 +49,6 @@ SHORTEST_STEP = 0.04
 STRAY_COST = 0.35  # for each metre that a foot is from where the posture would have it
 RAIL_COST = 0.05
 HANGING_COST = 0.3  # of feet that hang; an adult would rather perch on the edge
-LOWEST_RAIL = 0.12
 BACK_LEANS = np.radians(np.arange(2, -29, -2))  # that are tried against a back rest
 
 

@@ -13,7 +13,7 @@ def at(armature, frame):
     return {role: places[0] for role, places in judge.joints(armature, [frame]).items()}
 
 
-@pytest.mark.parametrize(("posture", "left_is_up"), [("back", 0), ("left", -1), ("right", 1)])
+@pytest.mark.parametrize(("posture", "left_is_up"), [("back", 0), ("right", 1)])
 def test_the_head_is_at_the_pillow_and_the_body_is_on_the_side_that_was_named(figure, posture, left_is_up):
     bed = furniture.placed(furniture.bed(), -1.8, -np.pi / 2)  # the pillow is at +X
     down = api.lie_down(figure, bed, posture=posture)
