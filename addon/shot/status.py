@@ -46,13 +46,11 @@ class StepStatus:
     keyed: KeyedStep | None  # None if the step has no keys
     before: "StepStatus | None"  # the step before it in the same list
     reason: str = ""  # why its keys are out of date, as a sentence for the user
-    is_frozen: bool = (
-        False  # its keys must stay: it is locked or fixed in the NLA, or such a step follows it or needs it
-    )
+    # Its keys must stay: it is locked or fixed in the NLA, or such a step follows it or needs it.
+    is_frozen: bool = False
     is_up_to_date: bool = False
-    is_retried: bool = (
-        False  # this run has planned it before, so its length must not rely on the next step's taking over
-    )
+    # This run has planned it before, so its length must not rely on the next step's taking over.
+    is_retried: bool = False
 
     @property
     def step(self) -> Step:

@@ -38,12 +38,8 @@ BACK_STEP = 0.3, 0.34  # seconds in an adult: when a step back begins, as the wa
 CROSSING = np.radians([(38, -7), (20, 8)])  # how far a leg is swung out and raised, twice on its way over (tuned)
 CROSSING_TIME = 1.1  # seconds in an adult (tuned)
 GLANCE = np.radians((48, 22))  # the turn and the nod of a look at the seat (tuned)
-GLANCE_SHARES = (
-    1.0,
-    0.5,
-    0.0,
-    0.0,
-)  # of that look, which are tried with the leans, since a large head may hit a shoulder
+# The shares of that look which are tried with the leans, since a large head may hit a shoulder (tuned).
+GLANCE_SHARES = 1.0, 0.5, 0.0, 0.0
 
 
 class Pace(NamedTuple):

@@ -56,10 +56,12 @@ class ChairMove:
 
     def first_hit(self, chair: Scenery, world: World, size: float) -> Collision | None:
         """Return where the chair first runs into something that moves. Its way among all else is known to be free."""
+        if not world.movers:
+            return None
         box = chair.tree.boxes[0].reshape(2, 3) + np.outer((-1, 1), np.full(3, CHAIR_TOUCH * size))
         points = edge_points(chair.tree, box, size)
         points = points[points[:, 2] > box[0, 2] + ON_THE_FLOOR * size]
-        for key in range(self.grasp, len(self.shifts)) if world.movers else ():
+        for key in range(self.grasp, len(self.shifts)):
             time, movers = key * world.interval, world.moving_at(key * world.interval, box + self.shifts[key])
             hits = queries.nearest(movers.tree, points + self.shifts[key], CHAIR_TOUCH * size)
             if hits.found.any() and self.shifts[key].any():

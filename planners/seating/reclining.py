@@ -18,6 +18,7 @@ from ..geometry.rotations import X, Y, Z
 from ..geometry.yaws import yaw_matrix
 from ..locomotion.walker import SIDE_SIGNS
 from .arm_rests import any_of, draped, on_bed, on_seat, on_thigh
+from .lowering import SLIDING_SPEED
 from .postures import Sitter
 from .score import STEP_LIFT, Score, TimedPose
 from .seated_postures import SeatedPose
@@ -40,7 +41,6 @@ ROLLING_LEGS = (-0.72, -0.7), (0.38, -1)  # how far back and up a thigh and a sh
 CURLS = 1.0, 0.55, 0.25  # the shares by which the knees are drawn up on a side, tried until there is room
 ROLLING_SHIFT = 0.06  # by which the hips go backward as they roll, so that the knees stay on the bed
 ROLLING_TIME = 1.5  # seconds in an adult from the back onto a side
-SLIDING_SPEED = 0.3  # m/s in an adult of hips that move across a bed
 # The arms of someone who lies on the back, and then of someone who lies on a side.
 ALONGSIDE = draped((0.3, 0, -1), (0.18, 0, -1))
 ON_THE_BELLY = draped((0.42, 0, -1), (-0.9, 0.2, -0.6))

@@ -106,11 +106,10 @@ def _ways_out(scene: PlanningScene, chair: frozenset[str], progress: Progress) -
     gaps = [gap * task.size for gap in TABLE_GAPS if chair and table < (gap - LEAST_DRAW) * task.size]
     if len(gaps) < len(TABLE_GAPS):
         yield None
-    refusals = []
+    refusals, doing = [], f"pushing {sitter.name} back"
     for way in dict.fromkeys(chairs.free_travel(task, chair, gap - table) for gap in gaps):
         if way > LEAST_DRAW * task.size and chairs.is_chair(sitter, chair):
             try:
-                doing = f"pushing {sitter.name} back"
                 pushed = performed(task, chairs.scooting(sitter, way, None), doing, progress, chair=chair)
             except PlanError as refusal:
                 refusals.append(refusal)
