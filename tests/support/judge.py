@@ -209,6 +209,11 @@ def joints(armature, span):
     return dict(zip(bone_map(armature), matrices(armature, span)[..., :3, 3].swapaxes(0, 1), strict=True))
 
 
+def joints_on(armature, frame):
+    """Return the place of each main joint on one frame, by its role."""
+    return {role: places[0] for role, places in joints(armature, [frame]).items()}
+
+
 def jolt(armature, span):
     """Return the peak acceleration of any joint in m/s², and its peak spin over half frames in degrees per second."""
     return _jolt_of(_on_half_frames(armature, span))
@@ -339,7 +344,7 @@ def sunk(armature, span, obstacles, step=2.5):
 
 def stance(armature, frame):
     """Return the point between the ankles, and the heading of the hips in degrees."""
-    at = {role: places[0] for role, places in joints(armature, [frame]).items()}
+    at = joints_on(armature, frame)
     left = at["thigh.L"] - at["thigh.R"]
     return (at["foot.L"] + at["foot.R"]) / 2, np.degrees(np.arctan2(left[1], left[0]))
 

@@ -12,13 +12,9 @@ from waypose import api
 from waypose.addon.stored import records
 
 
-def at(armature, frame):
-    return {role: places[0] for role, places in judge.joints(armature, [frame]).items()}
-
-
 def rest_gap(armature, frame, top):
     """Return the metres by which the skin under the hips is above a level surface."""
-    hips = at(armature, frame)["hips"]
+    hips = judge.joints_on(armature, frame)["hips"]
     judge.go(frame)
     skin = judge.vertices_of(judge.skins(armature))
     return skin[np.linalg.norm(skin[:, :2] - hips[:2], axis=1) < 0.14, 2].min() - top
@@ -33,20 +29,20 @@ def assert_smooth_and_clear(armature, takes, piece):
 
 @pytest.mark.parametrize(
     ("make", "top"),
-    [(furniture.chair, 0.45), (furniture.sofa, 0.43), (furniture.bench, 0.45)],
+    [(furniture.chair, 0.45), (furniture.sofa, 0.43), (furniture.bar_stool, 0.76), (furniture.bench, 0.45)],
 )
 def test_a_character_rests_on_the_seat_and_gets_up_again(figure, make, top):
-    piece, height = furniture.placed(make()), at(figure, 1)["hips"][2]
+    piece, height = furniture.placed(make()), judge.joints_on(figure, 1)["hips"][2]
     down, up = api.sit(figure, piece), api.stand_up(figure)
     assert -0.03 < rest_gap(figure, down.frame_end, top) < 0.01
-    assert at(figure, up.frame_end)["hips"][2] == pytest.approx(height, abs=0.04)
+    assert judge.joints_on(figure, up.frame_end)["hips"][2] == pytest.approx(height, abs=0.04)
     assert down.frame_start < down.events["seated"] <= down.frame_end < up.events["upright"] <= up.frame_end
     assert_smooth_and_clear(figure, [down, up], piece)
 
 
 def test_a_bar_stool_is_sat_on_from_the_side_whose_rail_then_bears_the_feet(figure):
     stool = furniture.placed(furniture.bar_stool())
-    pose = at(figure, end := api.sit(figure, stool).frame_end)
+    pose = judge.joints_on(figure, end := api.sit(figure, stool).frame_end)
     judge.go(end)
     skin = judge.surface(judge.skins(figure))
     for foot in ("foot.L", "foot.R"):
@@ -56,7 +52,7 @@ def test_a_bar_stool_is_sat_on_from_the_side_whose_rail_then_bears_the_feet(figu
 def test_the_postures_differ_as_their_names_say(figure):
     chair = furniture.placed(furniture.chair())
     poses = {
-        posture: at(figure, api.sit(figure, chair, posture=posture).frame_end)
+        posture: judge.joints_on(figure, api.sit(figure, chair, posture=posture).frame_end)
         for posture in ("upright", "forward", "back", "legs_crossed")
     }
     leans = {posture: pose["head"][1] - pose["hips"][1] for posture, pose in poses.items()}
@@ -71,14 +67,17 @@ def test_an_empty_gives_the_spot_and_the_facing(figure):
     mark.rotation_euler.z = np.pi
     scenes.update()
     end = api.sit(figure, mark).frame_end
-    assert at(figure, end)["hips"][0] == pytest.approx(0.7, abs=0.03) and abs(judge.stance(figure, end)[1]) > 170
+    assert (
+        judge.joints_on(figure, end)["hips"][0] == pytest.approx(0.7, abs=0.03)
+        and abs(judge.stance(figure, end)[1]) > 170
+    )
 
 
 def test_two_people_share_a_sofa_and_a_third_finds_it_taken(figure):
     sofa = furniture.placed(furniture.sofa(1.3))
     second, third = api.add_mannequin((1.5, 0, 0)), api.add_mannequin((-1.5, 0, 0))
     end = max(api.sit(one, sofa).frame_end for one in (figure, second))
-    assert abs(at(figure, end)["hips"][0] - at(second, end)["hips"][0]) > 0.5
+    assert abs(judge.joints_on(figure, end)["hips"][0] - judge.joints_on(second, end)["hips"][0]) > 0.5
     assert "is taken" in str(judge.refusal(api.sit, third, sofa, frame=end))
 
 
@@ -144,11 +143,13 @@ def test_a_refusal_names_its_cause(figure, make, cause):
 
 
 def test_a_seated_character_acts_in_its_seat_and_stands_up_for_what_is_far(figure):
-    seated = at(figure, api.sit(figure, furniture.placed(furniture.chair()), posture="upright").frame_end)["hips"]
+    seated = judge.joints_on(figure, api.sit(figure, furniture.placed(furniture.chair()), posture="upright").frame_end)[
+        "hips"
+    ]
     api.reach(figure, (0.2, -1.1, 0.9)), api.look_at(figure, (2, 2, 1))
     wait = api.wait(figure, 4)
     moves = np.ptp(judge.joints(figure, judge.frames(wait)[::5])["head"], axis=0).max()
-    assert moves > 0.005 and np.allclose(at(figure, wait.frame_end)["hips"], seated, atol=0.03)
+    assert moves > 0.005 and np.allclose(judge.joints_on(figure, wait.frame_end)["hips"], seated, atol=0.03)
     api.walk(figure, (1, 0, 0))
     assert [motion.kind for motion in records.motions(figure)][-2:] == ["stand_up", "walk"]
 
