@@ -32,6 +32,7 @@ from .addon.results import (
     Finding,
     Flock,
     Footprint,
+    MovingPart,
     Played,
     RoadmapSummary,
     Shot,
@@ -64,6 +65,7 @@ __all__ = [
     "Flow",
     "Footprint",
     "Model",
+    "MovingPart",
     "PlanError",
     "Played",
     "RoadmapSummary",
@@ -89,6 +91,7 @@ __all__ = [
     "clear",
     "clear_crowd",
     "clearance",
+    "close",
     "compare",
     "crowd",
     "crowds",
@@ -99,9 +102,11 @@ __all__ = [
     "edit_footprints",
     "export_shot",
     "export_tracks",
+    "find_moving_parts",
     "finish_footprints",
     "flock",
     "forget",
+    "forget_moving_parts",
     "holding",
     "house_scene",
     "import_shot",
@@ -114,11 +119,14 @@ __all__ = [
     "look_at",
     "mark_body_part",
     "mark_intended",
+    "mark_moving_part",
     "mark_steps",
     "move",
     "move_step",
+    "moving_parts",
     "mute_polish",
     "next_grip",
+    "open",
     "pick_up",
     "plan_crowds",
     "plan_shot",
@@ -295,6 +303,118 @@ def seats(
     return jobs.run(loader.requests.seats(character, options))
 
 
+def find_moving_parts() -> list[MovingPart]:
+    """Recognise the scene's doors, drawers and lids, mark them, and return all that are marked.
+
+    A leaf that is one mesh with its frame becomes an object of its own, and `forget_moving_parts` takes that back.
+    Parts that you have corrected, or that have been keyed, stay as they are.
+    """
+    return jobs.run(loader.requests.find_moving_parts())
+
+
+def moving_parts() -> list[MovingPart]:
+    """Return the parts that have been found or marked, and change nothing."""
+    return list(loader.requests.moving_parts())
+
+
+def mark_moving_part(
+    obj: Thing,
+    *,
+    kind: str = "auto",
+    pivot: Sequence[float] | None = None,
+    axis: Sequence[float] | None = None,
+    range: float | None = None,
+    other_edge: bool = False,
+    other_way: bool = False,
+    passage: bool | None = None,
+    locked: bool | None = None,
+) -> MovingPart:
+    """Mark an object as a moving part, or correct one. What is not given is worked out, or stays as it is.
+
+    `kind` is "hinge", "slide" or "auto". `pivot`, `axis` and `range` are as in `MovingPart`. `other_edge` moves the
+    hinge across the leaf, and `other_way` has it open to the other side. `passage` says whether a walk may lead
+    through it, and one that is `locked` is opened by nobody.
+    """
+    return jobs.run(
+        loader.requests.mark_moving_part(obj, kind, pivot, axis, range, other_edge, other_way, passage, locked)
+    )
+
+
+def forget_moving_parts(objects: Thing | Iterable[Thing] | None = None) -> None:
+    """Unmark some parts, or all. A mesh that was split for them is whole again. Parts with our keys are refused."""
+    loader.requests.forget_moving_parts(objects)
+
+
+def open(
+    character: Thing,
+    part: Thing,
+    *,
+    amount: float = 1.0,
+    hand: str = "auto",
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    planner: str = "auto",
+    arrive: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Walk up to a door, a drawer or a lid, and open it by a share of its range. An unmarked one is marked first.
+
+    The hand is on it from `events["grasp"]`, which `arrive` sets, until `events["release"]`. It stops short of what
+    it would hit, and what lies in a drawer goes with it.
+    """
+    options = skills.Open(
+        target=part,
+        amount=amount,
+        hand=hand,
+        style=style,
+        travel=travel,
+        planner=planner,
+        arrive=arrive,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(character, options)
+
+
+def close(
+    character: Thing,
+    part: Thing,
+    *,
+    hand: str = "auto",
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    planner: str = "auto",
+    arrive: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Walk up to a door, a drawer or a lid, and shut it. It has the events of `open`."""
+    options = skills.Close(
+        target=part,
+        hand=hand,
+        style=style,
+        travel=travel,
+        planner=planner,
+        arrive=arrive,
+        seconds=seconds,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(character, options)
+
+
 def lie_down(
     character: Thing,
     place: Place,
@@ -391,6 +511,7 @@ def walk(
     clips: Iterable[Source] | Source | bool | None = None,
     search: str = "auto",
     tagged: Mapping[str, tuple[int, int]] | None = None,
+    doors: str = "leave",
     planner: str = "auto",
     seconds: float | None = None,
     seed: int = 0,
@@ -409,6 +530,9 @@ def walk(
     `style` is "neutral", "happy", "tired", "brisk", "cautious" or a `Style`. `travel` is what moves across the scene:
     "root", "hips", "object", or "auto" for the root bone if there is one.
 
+    The way may lead through doors that have been found or marked. `doors` is "leave" to leave them open, "close" to
+    shut them behind, or "avoid".
+
     With `footprints` in place of a goal it steps on just those.
 
     With `clips` it walks as they do: see `Clip`. A collection gives its armatures, and True the scene's Clips list. The
@@ -425,6 +549,7 @@ def walk(
         clips=clips,
         tagged=tagged,
         search=search,
+        doors=doors,
         arrive=arrive,
         style=style,
         travel=travel,

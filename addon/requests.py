@@ -36,6 +36,7 @@ from .skills.check import check, check_with_balance, dynamics
 from .skills.clearance import clearance
 from .skills.in_between import poses_around
 from .skills.inspecting import bone_map, model, view
+from .skills.marking_parts import find_moving_parts, forget_moving_parts, mark_moving_part, moving_parts
 from .skills.seats import seats, seats_to_show
 
 __all__ = [
@@ -52,11 +53,15 @@ __all__ = [
     "drop_polish",
     "dynamics",
     "export_tracks",
+    "find_moving_parts",
     "flock",
+    "forget_moving_parts",
     "keep_version",
     "lock_agent",
     "mark_body_part",
+    "mark_moving_part",
     "model",
+    "moving_parts",
     "mute_polish",
     "next_frame",
     "next_grip",

@@ -306,3 +306,19 @@ class RoadmapSummary:
     postures: int
     free_edges: int
     blocked_edges: int
+
+
+@dataclass(frozen=True)
+class MovingPart:
+    """A door, a drawer or a lid. Places and lengths are in the world, in Blender units, and angles are in radians."""
+
+    object: "Object"
+    kind: str  # "hinge" or "slide"
+    pivot: tuple[float, ...]  # a point on a hinge's axis
+    axis: tuple[float, ...]  # it opens anticlockwise about this direction, or along it
+    range: float  # how far it goes from shut to fully open
+    opening: float  # how far it is open on the current frame
+    handles: tuple[tuple[float, ...], ...]
+    goes_with: tuple["Object", ...]  # the loose objects that are fixed to it
+    is_passage: bool  # a walk may lead through it
+    is_locked: bool

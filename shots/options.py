@@ -195,3 +195,18 @@ TRAVEL = Option(
 # Every step has these two, and no request does.
 NAME = Option("name", Text(), "", "Name", "What to call the step in the list and in markers")
 LOCKED = Option("locked", Switch(), False, "Locked", "Keep the keys of this step, and of those before it, as they are")
+DOORS = Option(
+    "doors",
+    Choice(
+        (
+            Item("leave", "Leave Open", "Open the doors that are in the way, and leave them open"),
+            Item("close", "Shut Behind", "Open the doors that are in the way, and shut them again"),
+            Item("avoid", "Avoid", "Open no door"),
+        )
+    ),
+    "leave",
+    "Doors",
+    "What to do about shut doors that have been found or marked",
+    source=Source.SCENE,
+    presets_steps=True,
+)

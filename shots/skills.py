@@ -13,6 +13,7 @@ from ..planners.rigid.choices import AXES, CAR, DRONE, FREE, LIMITS, SLIDE
 from .declaration import Option, Source
 from .option_types import (
     AClip,
+    Amount,
     AnObject,
     APlace,
     Axis,
@@ -37,6 +38,7 @@ from .options import (
     APPROACH,
     ARRIVE,
     CHARACTER,
+    DOORS,
     HAND,
     LAYER,
     LENGTH,
@@ -129,6 +131,7 @@ class WalkTo(SkillThatWalks):
     clips: Any = CLIPS.optional()
     tagged: Mapping[str, tuple[int, int]] | Iterable[TagSpan] | None = TAGGED.optional()
     search: str = SEARCH.optional()
+    doors: str = DOORS.optional()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -516,3 +519,44 @@ class StandUp(Skill):
     arrive: int | None = ARRIVE.optional()
     style: str | Style = STYLE.optional()
     planner: str = PLANNER.optional()
+
+
+PART = TARGET.but(parameter="part", tip="The door, the drawer or the lid")
+ONE_HAND = HAND.but(tip="The hand that moves it")
+AMOUNT = Option(
+    "amount",
+    Amount(0.05, 1.0, "of its range"),
+    1.0,
+    "Amount",
+    "How far to open it, as a share of its range",
+    source=Source.SCENE,
+    is_frequent=True,
+    presets_steps=True,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Open(SkillThatWalks):
+    """Walk up to a door, a drawer or a lid, and open it."""
+
+    kind = "open"
+    title = "Open"
+    icon = "FULLSCREEN_ENTER"
+    moves_its_target = True
+
+    target: Place = PART.needed()
+    amount: float = AMOUNT.optional()
+    hand: str = ONE_HAND.optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Close(SkillThatWalks):
+    """Walk up to a door, a drawer or a lid, and shut it."""
+
+    kind = "close"
+    title = "Close"
+    icon = "FULLSCREEN_EXIT"
+    moves_its_target = True
+
+    target: Place = PART.needed()
+    hand: str = ONE_HAND.optional()

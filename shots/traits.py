@@ -66,6 +66,7 @@ class Skill(AmongObstacles):
     arrives_at_its_end: ClassVar[bool] = False  # `arrive` is its last frame, so no step may cut in before that
     watches_its_target: ClassVar[bool] = False  # so it is planned after a character that is its target
     sits_on_its_target: ClassVar[bool] = False  # so it waits for a character that moves its target as a chair
+    moves_its_target: ClassVar[bool] = False  # as a door, so it waits for a character that does so first
     takes_a_prop: ClassVar[bool] = False
     leaves_a_prop: ClassVar[bool] = False
     leads_a_team: ClassVar[bool] = False  # it keys its `partners` too

@@ -78,6 +78,8 @@ class BonePoses:
     undoing: dict[int, Floats] = field(default_factory=dict)
     # By control: (keys, 4, 4) moves in its own space, without which its joint has played off the plan.
     shifts: dict[int, Floats] = field(default_factory=dict)
+    # The (moments, 4, 4) moves in the world of a door or a drawer from its grasp on, `SUBFRAMES` to a frame.
+    part_moves: Floats | None = None
 
     @property
     def resumes(self) -> bool:

@@ -4,11 +4,12 @@ The prop follows the hand by a grip constraint, which `stored.grips` describes. 
 is baked into its keys.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from bpy.types import Object
+from bpy.types import ActionChannelbag, Object
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
@@ -22,6 +23,7 @@ from . import grip_constraints, object_takes, takes
 from .object_keys import MAX_SLIP, SUBFRAMES, ObjectKeying
 from .transaction import Transaction
 
+ON_A_PART = -1  # the kind of grip of a hand on a door or a drawer, which has a path of its own
 MOST_STRETCH = 0.005  # the share by which a hand's scales may differ, before a constraint would squash a prop (tuned)
 
 
@@ -37,21 +39,38 @@ def follow(
     # A rider is keyed together with the prop that it lies on, and a chair does not follow later changes of the arm.
     if hold.is_rider or (hold.record.slides and resumes):
         return
-    skeleton, riders = rig.humanoid.skeleton, hold.riders
-    if riders is None:
-        riders = tuple(lookup.scene_object(name, "rider") for name in hold.record.riders or ())
+    skeleton = rig.humanoid.skeleton
     first, last = max(hold.grasp, start), int(min(hold.release, start + len(frames) - 1))
     hand, keys = skeleton.index[f"hand.{hold.sides[0]}"], slice(first - start, last - start + 1)
     moves = _hand_moves(rig, hand, frames[keys])
     in_hand = None if played is None else rotations.affine_inverse(_hand_moves(rig, hand, played[keys])) @ moves
-    for obj in (hold.prop, *riders):
-        motion = object_takes.held(hold.token, hold.grasp, None if obj == hold.prop else obj.name)
-        open_take = partial(object_takes.opened, motion=motion, changes=changes)
+    for obj, open_take in _takes_of(hold, changes):
         keying = ObjectKeying(first, MAX_SLIP * skeleton.size, open_take, changes, resumes, start)
         if resumes:
             _key_again(obj, hold, keying, moves)
         else:
             _key_onward(obj, hold, rig.names[rig.source_bones[hand]], keying, moves, in_hand)
+
+
+def move_part(hold: Hold, start: int, moves: Floats | None, changes: Transaction) -> None:
+    """Key a door or a drawer, and what goes with it, for (moments, 4, 4) moves in the world from its grasp on.
+
+    With no moves, its hold is cut short by a motion from the frame `start`, and it stays where it then is.
+    """
+    first = hold.grasp if moves is not None else max(hold.grasp, start)
+    moves = np.tile(np.eye(4), (SUBFRAMES + 1, 1, 1)) if moves is None else moves
+    for obj, open_take in () if hold.is_rider else _takes_of(hold, changes):
+        ObjectKeying(first, MAX_SLIP, open_take, changes, False, start).write(obj, moves)
+
+
+def _takes_of(hold: Hold, changes: Transaction) -> Iterator[tuple[Object, Callable[[Object], ActionChannelbag]]]:
+    """Yield a hold's prop and each of its riders, with the function that readies a take for its keys."""
+    riders = hold.riders
+    if riders is None:
+        riders = tuple(lookup.scene_object(name, "rider") for name in hold.record.riders or ())
+    for obj in (hold.prop, *riders):
+        motion = object_takes.held(hold.token, hold.grasp, None if obj == hold.prop else obj.name)
+        yield obj, partial(object_takes.opened, motion=motion, changes=changes)
 
 
 def _hand_moves(rig: Rig, hand: int, frames: Floats) -> Floats:

@@ -119,7 +119,8 @@ def key_grasped_prop(
 
     `played` is as in `prop_keys.follow`.
     """
-    _follow(_grasped(armature, motion), rig, start, frames, False, changes, played)
+    _require_no_later_hold(hold := _grasped(armature, motion), False)
+    prop_keys.follow(hold, rig, start, frames, False, changes, played)
 
 
 def _written(
@@ -226,7 +227,12 @@ def _key_props(
             )
             frames = poses.with_object_travel(poses.frames if played is None or is_as_planned else played)
             astray = poses.with_object_travel(played) if played is not None and is_as_planned else None
-            _follow(hold, poses.keyed_bones.rig, start, frames, poses.keeps_later, changes, astray)
+            _require_no_later_hold(hold, poses.keeps_later)
+            if hold.record.grip != prop_keys.ON_A_PART:
+                prop_keys.follow(hold, poses.keyed_bones.rig, start, frames, poses.keeps_later, changes, astray)
+            elif not poses.keeps_later:
+                is_new = grasp is not None and hold.token == grasp.token
+                prop_keys.move_part(hold, start, poses.part_moves if is_new else None, changes)
     return messages
 
 
@@ -238,16 +244,8 @@ def _grasped(armature: Object, motion: MotionRecord) -> holds.Hold:
     return holds.Hold(armature, prop, grasp.token, grasp.frame, release, grasp)
 
 
-def _follow(
-    hold: holds.Hold,
-    rig: Rig,
-    start: int,
-    frames: Floats,
-    keeps_later: bool,
-    changes: Transaction,
-    played: Floats | None = None,
-) -> None:
-    """Key a hold's prop. Refuses to if another character picks it up later from where it is now put down."""
+def _require_no_later_hold(hold: holds.Hold, keeps_later: bool) -> None:
+    """Refuse to key a hold's prop anew if another character picks it up later from where it is now put down."""
     for other in holds.by_others(hold.character, hold.prop):
         if other.grasp > hold.grasp and not keeps_later:
             name = f"'{hold.prop.name}'"
@@ -256,7 +254,6 @@ def _follow(
                 f"'{other.character.name}' {does} on frame {other.grasp}, from where it is now {left}. "
                 "Clear that character's motion first."
             )
-    prop_keys.follow(hold, rig, start, frames, keeps_later, changes, played)
 
 
 def make_room_in_nla(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 from bpy.types import Object
@@ -11,18 +12,18 @@ from ...planners.errors import PlanError
 from ...shots.declaration import Options
 from ...shots.edits import NextGrip
 from ...shots.option_types import Thing
-from ...shots.options import LAYER, SEED, STYLE
+from ...shots.options import LAYER, SEED, STYLE, TARGET
 from ...shots.skills import PARTNERS, Wait
 from ...shots.steps import MOST_SEED
 from ...shots.traits import Performer, Skill
 from .. import jobs
 from ..keying.converging import PlaybackCollision
 from ..results import Take
-from ..skills import move, next_grip, wait
+from ..skills import marking_parts, move, next_grip, wait
 from ..skills.context import RequestContext
 from ..skills.plans import Plan, commit
 from ..stored import lookup, records
-from . import first_pose, standing_first
+from . import first_pose, opening_first, standing_first
 from .lengths import TimedRequest
 
 MAX_SEEDS = 3  # how many seeds are tried if a control rig plays its plan into a collision (tuned)
@@ -36,7 +37,7 @@ def plan(performer: Thing, options: Options, is_object: bool = False) -> jobs.Re
     if is_object or not isinstance(options, Skill) or options.performer is Performer.OBJECT:
         planned: Plan = yield from planner(performer, options)
         return planned
-    return (yield from standing_first.planned(performer, options, planner))
+    return (yield from standing_first.planned(performer, options, partial(opening_first.planned, planner)))
 
 
 def key(performer: Thing, options: Options, is_object: bool = False) -> jobs.Request[Take]:
@@ -53,7 +54,10 @@ def key(performer: Thing, options: Options, is_object: bool = False) -> jobs.Req
 
     team = list(dict.fromkeys(map(lookup.character, [performer, *options.get(PARTNERS)])))
     start = max(map(records.next_frame, team)) if options.frame is None else options.frame
-    return (yield from first_pose.keyed_from_any_pose(team, options, key_from))
+    keying = first_pose.keyed_from_any_pose(team, options, key_from)
+    if options.moves_its_target:
+        keying = marking_parts.with_target_marked(options.get(TARGET), start, keying)
+    return (yield from keying)
 
 
 def _key(performer: Thing, options: Options, is_object: bool, spent: int = 0) -> jobs.Request[Take]:

@@ -49,10 +49,10 @@ def ready_step(shot_status: ShotStatus, status: StepStatus, is_patient: bool) ->
         _await_team(shot_status, ready)
     if step.prop:
         _await_prop(shot_status, ready, lookup.scene_object(step.prop, "prop"))
-    if step.skill.sits_on_its_target and isinstance(step.target, str):
-        seat = lookup.scene_object(step.target, "target")
-        for chair in (obj for obj in holds.handled() if seat in holds.parts(obj)):
-            _await_prop(shot_status, ready, chair)
+    if (step.skill.sits_on_its_target or step.skill.moves_its_target) and isinstance(step.target, str):
+        target = lookup.scene_object(step.target, "target")
+        for moved in (obj for obj in holds.handled() if target in holds.parts(obj) or obj.parent == target):
+            _await_prop(shot_status, ready, moved)
     if step.skill.watches_its_target and isinstance(step.target, str):
         _await_watched(shot_status, ready, lookup.armature_of(lookup.scene_object(step.target, "target")), is_patient)
     return ready

@@ -47,10 +47,9 @@ def commit(plan: Plan) -> jobs.Request[Take]:
     """Write a plan with all its stages, or else leave everything as it was."""
     try:
         with restored_on_failure(plan.performers) if plan.then else nullcontext():
-            stage, take = plan, plan.write()
-            while stage.then:
-                stage = yield from stage.then(take)
-                take = _joined(take, stage.write())
+            take = plan.write()
+            if plan.then:
+                take = _joined(take, (yield from commit((yield from plan.then(take)))))
     except PlanError as refusal:
         if plan.fallback is None:
             raise
@@ -68,4 +67,6 @@ def with_fallback(first: jobs.Request[Plan], fallback: Fallback) -> jobs.Request
 
 def _joined(first: Take, second: Take) -> Take:
     messages = tuple(dict.fromkeys([*first.messages, *second.messages]))
-    return replace(second, frame_start=first.frame_start, steps=(*first.steps, *second.steps), messages=messages)
+    steps = *(step for step in first.steps if step.frame is None or step.frame <= second.frame_start), *second.steps
+    actions = first.actions | second.actions
+    return replace(second, frame_start=first.frame_start, steps=steps, messages=messages, actions=actions)

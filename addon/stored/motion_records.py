@@ -53,7 +53,7 @@ class GraspRecord:
     hands: dict[str, HandRecord]  # by side
     riders: list[str] | None = None  # the names of the unattached objects that lie on it
     request: PickUpRecord | None = None  # the Pick Up that made this grasp, if one did
-    slides: bool | None = None  # the prop is a chair that stays on the floor, and is no load of the hand
+    slides: bool | None = None  # the prop is a chair or a moving part, and so is no load of the hand
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class MotionRecord:
     def events(self) -> dict[str, int]:
         """The frames of the motion's events by their names, unless it was cut short before them.
 
-        The grasp and the release of a chair are only means to an end, and do not count.
+        The grasp and the release of a chair or a door are only means to an end, and count only among the `moments`.
         """
         handled = {} if self.grasp and self.grasp.slides else {"grasp": self.grasp, "release": self.release}
         frames = {name: moment.frame for name, moment in handled.items() if moment} | (self.moments or {})

@@ -45,6 +45,7 @@ IN_BETWEEN = "in_between"
 REPAIR = "repair"
 LAYER = "layer"
 AT_A_SEAT = ("sit", "lie_down", "stand_up")
+AT_A_PART = ("open", "close")
 PATCHES = (IN_BETWEEN, REPAIR, LAYER)
 """The kinds of motion that change only some bones of the existing keys, and count as a part of those afterwards."""
 
@@ -102,7 +103,7 @@ class Record:
     @property
     def has_travelled(self) -> bool:
         """Whether a motion has taken the character away from where the user's own animation has it."""
-        return any(motion.kind in (WALK, CLIP, CARRY_TOGETHER) for motion in self.motions)
+        return any(motion.kind in (WALK, CLIP, CARRY_TOGETHER, *AT_A_PART) for motion in self.motions)
 
     def passage(self, number: int | None) -> Passage:
         """Return the passage that has a number. It must exist."""

@@ -27,7 +27,7 @@ from ...shots.declaration import Source
 from ...shots.edits import EDITS, FRAME_END, FRAME_START
 from ...shots.skills import DESTINATION, SKILLS
 from . import crowd_properties as crowd
-from . import move_properties, properties, version_properties
+from . import move_properties, part_properties, properties, version_properties
 from . import shot_properties as shot
 from .bindings import GRIP_EMPTY, Binding, bind, properties_of
 from .clip_properties import Entry
@@ -141,6 +141,7 @@ _Object = group(
         "bones": PointerProperty(type=_BoneMap, **OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **OVERRIDABLE),
         "move": PointerProperty(type=move_properties.OfObject, **OVERRIDABLE),
+        "part": PointerProperty(type=part_properties.OfObject, **OVERRIDABLE),
         "footprint": PointerProperty(type=_Footprint),
         "limits": PointerProperty(type=_Limits, **OVERRIDABLE),
         **{name: StringProperty(description=f"The learned {name}, as base64", **OVERRIDABLE) for name in LEARNED},
@@ -173,6 +174,7 @@ def _overlay_switches() -> Properties:
         ("bars", "Step Bars", "Draw the steps in the Timeline and the Dope Sheet, where their ends can be dragged"),
         ("path", "Hand Path", "Draw the path of each planned reach"),
         ("footprints", "Footprints", "Draw the footprints of each planned walk"),
+        ("parts", "Moving Parts", "Draw how each door, drawer and lid moves. A locked one is red"),
         ("balance", "Balance", "Draw the centre of mass, the support and the zero-moment point, as last checked"),
         ("search", "Search Tree", "Draw the ways that the last request tried"),
         ("roadmap", "Roadmap", "Draw where the roadmap takes the hand: green is free, red blocked, grey in doubt"),
@@ -257,6 +259,7 @@ _CLASSES = (  # in the order of registration: a group must come before any that 
     _Footprint,
     move_properties.OfObject,
     move_properties.OfScene,
+    part_properties.OfObject,
     _Object,
     Entry,
     *shot.CLASSES,
@@ -293,7 +296,7 @@ def of(owner: Any) -> Group:
     register()
     if linked := owner.override_library and owner.override_library.reference:
         # Blender 5 saves a change inside a group only if the linked object has that group. Reading one makes it.
-        for name in ("bones", "controls", "limits", "move"):
+        for name in ("bones", "controls", "limits", "move", "part"):
             getattr(linked.waypose, name, None)
     return owner.waypose
 

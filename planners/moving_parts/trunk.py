@@ -1,0 +1,170 @@
+"""Lean, crouch and turn the trunk so that a hand gets to a handhold.
+
+`TrunkModel` predicts that for thousands of stances at once, from a few lengths of the body. `with_trunk` lays the same
+three amounts over real poses, and keeps their feet.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.foot import greatest_heel_lift
+from ..body.kinematics import TOES, UPPER_BODY
+from ..body.leg_ik import put_foot, swivelled
+from ..body.roles import SIDES
+from ..body.skeleton import MIRRORS
+from ..body.stance import FEET, whole_leg
+from ..geometry import rotations
+from ..geometry.rotations import Z, length
+from ..geometry.yaws import ahead_of, left_of
+from ..locomotion.walker import SIDE_SIGNS, BodyMeasures
+from ..repeatable import arctan2, exp
+
+# The ways to get the shoulder nearer: degrees of lean, leg lengths by which the hips sink, and a cost (tuned).
+WAYS = np.array(
+    [
+        (0, 0.0, 0.0),
+        (10, 0.005, 0.25),
+        (22, 0.02, 0.8),
+        (34, 0.05, 1.5),
+        (45, 0.11, 2.2),
+        (52, 0.2, 2.9),
+        (55, 0.3, 3.6),
+        (56, 0.4, 4.4),
+        (57, 0.48, 5.6),
+        (30, 0.16, 2.6),
+        (38, 0.3, 3.7),
+        (44, 0.44, 5.0),
+    ]
+)
+SOFTNESS = 0.35  # the difference in cost over which one way blends into the next (tuned)
+EASY_EXTENSION = 0.8  # share of its length at which an arm is at ease (tuned)
+EXTENSION_SPREAD = 0.15  # the difference from that which costs one unit (tuned)
+HAND_LENGTH = 0.095  # metres in an adult that the hand adds between the wrist and what it holds (tuned)
+PELVIS_SHARE = 0.62  # of a lean, that the pelvis takes; the spine takes the rest (tuned)
+HIPS_BACK = 0.17, 0.2  # leg lengths by which the hips go back for each sine of the lean, and of sinking (tuned)
+TURN_SHARE = 0.4  # of a handhold's bearing from the easiest, by which the chest turns (tuned)
+EASY_BEARING = np.radians(22)  # outward from straight ahead (tuned)
+MOST_TURN = np.radians(28)  # of the chest (tuned)
+HEEL_LIFT = np.radians(110)  # for each leg length that the hips sink beyond `FLAT_FOOTED` (tuned)
+FLAT_FOOTED = 0.22  # leg lengths (tuned)
+KNEE_SPREAD = np.radians(38)  # of each knee, for each leg length that the hips sink (tuned)
+HANGING_SHARE = 0.55  # of the lean, that the arms make up as they hang (tuned)
+ARM_SPREAD = np.radians(42)  # of each arm, for each leg length that the hips sink (tuned)
+
+
+class TrunkPoses(NamedTuple):
+    """The amounts by which some standing poses are changed, as parallel arrays."""
+
+    leans: Floats  # radians forward
+    sinks: Floats  # metres
+    turns: Floats  # radians of the chest, to the left
+
+
+@dataclass(frozen=True, eq=False)
+class TrunkModel:
+    """A stick figure of a body. Its points are metres to the left, ahead and up from the ground between the ankles."""
+
+    measures: BodyMeasures
+
+    @cached_property
+    def hip_height(self) -> float:
+        return 0.99 * self.measures.leg + float(self.measures.feet[0].ankle[2])
+
+    @cached_property
+    def arm(self) -> float:
+        """The metres from a shoulder to its wrist."""
+        skeleton = self.measures.body.skeleton
+        return skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R")
+
+    @cached_property
+    def _shoulder(self) -> tuple[float, float]:
+        """The metres by which a shoulder is beside the hips and above them."""
+        skeleton = self.measures.body.skeleton
+        place = rotations.transform(
+            rotations.inverse(skeleton.rest[0]), skeleton.rest[skeleton.index["upper_arm.L"], :, 3]
+        )
+        return abs(float(place[0])), float(place[2])
+
+    @cached_property
+    def _head(self) -> tuple[float, float]:
+        """The metres by which the middle of the head is above the hips, and its radius."""
+        body = self.measures.body
+        points = body.shapes.probe_points[body.probe_joints == body.skeleton.index["head"]]
+        radius = max(float(np.ptp(points, axis=0).mean()) / 2 if len(points) else 0.0, 0.09 * self.measures.size)
+        return self.measures.volume.height - self.hip_height - radius, radius
+
+    def _on_spine(self, trunks: TrunkPoses, height: float, aside: float = 0.0) -> Floats:
+        """Return where the point that stands some metres above the hips, and to their left, is in some poses."""
+        sines, leg = np.sin(trunks.leans), self.measures.leg
+        back = HIPS_BACK[0] * leg * sines + HIPS_BACK[1] * trunks.sinks - 0.03 * self.measures.size
+        ahead, up = height * sines - back, self.hip_height - trunks.sinks + height * np.cos(trunks.leans)
+        return np.stack(np.broadcast_arrays(aside * np.cos(trunks.turns), ahead - aside * np.sin(trunks.turns), up), -1)
+
+    def shoulders(self, trunks: TrunkPoses, side: str) -> Floats:
+        """Return where one shoulder is in some poses."""
+        return self._on_spine(trunks, self._shoulder[1], MIRRORS[side] * self._shoulder[0])
+
+    def spheres(self, trunks: TrunkPoses) -> tuple[Floats, Floats]:
+        """Return the (poses, n, 3) centres and the radii of a few spheres that stand for the body without its arms."""
+        measures, size, volume = self.measures, self.measures.size, self.measures.volume
+        limb, width = 0.075 * size, measures.ankle_offsets[1]
+        hips = self._on_spine(trunks, 0.0)
+        knee_reach = np.sqrt(np.maximum(measures.leg**2 - (0.99 * measures.leg - trunks.sinks) ** 2, 0)) / 2
+        knees = (hips + (0, 0, self.hip_height - 0.99 * measures.leg)) / 2 + np.multiply.outer(knee_reach, (0, 1, 0))
+        toes = 0 * hips + (0, measures.feet[0].tip - limb, 1.2 * limb)
+        rows = [(hips, 1.1 * volume.trunk_half_depth), (self._on_spine(trunks, self._head[0]), self._head[1])]
+        rows.append((self._on_spine(trunks, 0.65 * self._shoulder[1]), volume.trunk_half_depth))
+        for sign in SIDE_SIGNS:
+            rows += [(knees + (sign * width, 0, 0), limb), (toes + (sign * width, 0, 0), limb)]
+            for height in (0.0, 0.85 * self._shoulder[1]):  # a hanging hand, and a shoulder
+                rows.append((self._on_spine(trunks, height, sign * (volume.half_width - limb)), limb))
+        rows += [(0 * hips + (x, -y, z), radius) for x, y, z, radius in volume.load_spheres[:4]]
+        return np.stack([centres for centres, _ in rows], axis=-2), np.array([radius for _, radius in rows])
+
+    def reaching(self, targets: Floats, side: str) -> tuple[TrunkPoses, Floats, Floats]:
+        """Return the poses in which a hand best gets to (n, 3) targets, with their costs and the arm's extensions."""
+        bearings = arctan2(targets[:, 0], targets[:, 1])
+        turns = np.clip(TURN_SHARE * (bearings - MIRRORS[side] * EASY_BEARING), -MOST_TURN, MOST_TURN)
+        ways = TrunkPoses(np.radians(WAYS[:, 0]), WAYS[:, 1] * self.measures.leg, turns[:, None])
+        costs = ((self._extensions(ways, targets[:, None], side) - EASY_EXTENSION) / EXTENSION_SPREAD) ** 2 + WAYS[:, 2]
+        least = costs.min(axis=1, initial=np.inf)
+        weights = exp((least[:, None] - costs) / SOFTNESS)
+        weights /= weights.sum(axis=1, keepdims=True)
+        trunks = TrunkPoses(weights @ ways.leans, weights @ ways.sinks, turns)
+        return trunks, least, self._extensions(trunks, targets, side)
+
+    def _extensions(self, trunks: TrunkPoses, targets: Floats, side: str) -> Floats:
+        return (length(targets - self.shoulders(trunks, side)) - HAND_LENGTH * self.measures.size) / self.arm
+
+
+def body_axes(yaws: Floats) -> Floats:
+    """Return for some yaws the (..., 3, 3) rows that point to the left, ahead and up."""
+    return np.stack([left_of(yaws), ahead_of(yaws), np.broadcast_to(Z, (*np.shape(yaws), 3))], axis=-2)
+
+
+def with_trunk(measures: BodyMeasures, frames: Floats, yaws: Floats, trunks: TrunkPoses) -> Floats:
+    """Return (keys, joints, 3, 4) poses that face some yaws with their trunks changed, and their toes as they were."""
+    skeleton, leg, left = measures.body.skeleton, measures.leg, left_of(yaws)
+    leans, sinks, turns = (amounts[:, None] for amounts in trunks)
+    spine = skeleton.named("spine") or [UPPER_BODY]
+    moved = skeleton.turned(frames, 0, PELVIS_SHARE * leans * left + 0.25 * turns * Z)
+    moved[..., 3] -= ((HIPS_BACK[0] * leg * np.sin(leans) + HIPS_BACK[1] * sinks) * ahead_of(yaws) + sinks * Z)[:, None]
+    # The line from the hips to the shoulders takes only about two thirds of the spine's curve.
+    curve = 1.5 * (1 - PELVIS_SHARE) * leans * left + 0.75 * turns * moved[:, 0, :, 2]
+    for joint in spine:
+        moved = skeleton.turned(moved, joint, curve / len(spine))
+    for side, foot, toe, sign in zip(SIDES, FEET, TOES, SIDE_SIGNS, strict=True):
+        hanging = -HANGING_SHARE * leans * left + sign * ARM_SPREAD * sinks / leg * ahead_of(yaws)
+        moved = skeleton.turned(moved, skeleton.index[f"upper_arm.{side}"], hanging)
+        most = skeleton.has_toes(side) * greatest_heel_lift(measures.body, side)
+        lifts = np.clip(HEEL_LIFT * (sinks / leg - FLAT_FOOTED), 0, most) * frames[:, toe, :, 0]
+        ankles = rotations.compose(rotations.about(rotations.from_vector(lifts), frames[:, toe, :, 3]), frames[:, foot])
+        legs = frames[:, whole_leg(foot)].copy()
+        legs[..., 3] += (moved - frames)[:, whole_leg(foot)[0], None, :, 3]
+        moved[:, whole_leg(foot)] = swivelled(put_foot(legs, ankles), -sign * KNEE_SPREAD * trunks.sinks / leg)
+        moved[:, toe] = rotations.compose(moved[:, foot], rotations.compose(rotations.inverse(ankles), frames[:, toe]))
+    return moved

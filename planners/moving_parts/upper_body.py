@@ -1,0 +1,247 @@
+"""Lay the work on a part over a gait: the trunk, the glance at the handhold, the reach, the hold and the return."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+
+from ..arrays import Floats
+from ..body.arm_ik import put_hand
+from ..body.kinematics import UPPER_BODY
+from ..body.roles import SIDES
+from ..body.skeleton import MIRRORS, Skeleton
+from ..geometry import rotations
+from ..geometry.rotations import Z, length, transposed, unit
+from ..geometry.tree import TriangleTree
+from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
+from ..motion.contact_ik import with_contacts_met
+from ..motion.timing import minimum_jerk
+from ..props.hand import HandModel
+from ..repeatable import arctan2
+from .handholds import Handhold
+from .holding import HandPath, Holding
+from .part import Part
+from .trunk import TrunkModel, TrunkPoses, body_axes, with_trunk
+
+TRUNK_SMOOTHING = 0.16  # seconds in an adult (tuned)
+LONGEST_ARM = 0.965  # share of its length beyond which the trunk leans toward the hand (tuned)
+MOST_EXTRA_LEAN = np.radians(22)  # by which it does (tuned)
+FINGER_TIME = 0.17  # seconds in an adult in which the fingers close or open (tuned)
+SEATING_TIME = 0.07  # seconds between two keys on which the hand is seated (tuned)
+GLANCE_LEAD = 0.45  # seconds in an adult by which the eyes are on the handhold before the reach begins (tuned)
+GLANCE_SHARES = 0.6, 0.45  # of the way to the handhold by which the head turns, and nods (tuned)
+MOST_GLANCE = np.radians((42, 30))  # the same at most (tuned)
+HEAD_RIGHTING = 0.55  # share of the trunk's lean that the neck takes out again (tuned)
+FREE_EDGE = 0.07, 0.2  # metres in an adult that an edge has come out, between which the fingers go round it (tuned)
+
+
+class ArmWay(NamedTuple):
+    """One way for the busy arm to do its work."""
+
+    flare: float  # radians by which the elbow is turned out and up
+    standoff: float  # metres in an adult from the handhold, through which the hand comes and goes
+    gap: float  # metres in an adult that the hand keeps from the part
+
+
+class Tuck(NamedTuple):
+    """A change to the free arm round one moment, which keeps it out of the way."""
+
+    key: float
+    forward: float  # degrees
+    outward: float
+    elbow: float
+
+
+class Phases(NamedTuple):
+    """The keys on which the work passes from one phase to the next."""
+
+    reach: int
+    grasp: int
+    release: int
+    rest: int  # of the part
+    done: int  # the hand is back
+
+
+@dataclass(frozen=True, eq=False)
+class UpperBodyWork:
+    """The work of one hand on a part, over the poses of a gait."""
+
+    model: TrunkModel
+    part: Part
+    handhold: Handhold
+    side: str
+    gait: Floats  # (keys, joints, 3, 4)
+    travel: Floats  # (keys, 3, 4) on the ground under it
+    openings: Floats  # (keys,)
+    phases: Phases
+    scenery: TriangleTree
+    beat: float  # keys for one second in an adult
+    looks_ahead: bool  # the eyes leave the handhold once it is held, since the character is passing through
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return self.model.measures.body.skeleton
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return np.arange(len(self.gait))
+
+    @cached_property
+    def _held(self) -> slice:
+        return slice(self.phases.grasp, self.phases.release + 1)
+
+    @cached_property
+    def _nearest_held(self) -> np.ndarray:
+        """For each key, the number within the hold of the nearest key of that."""
+        return np.asarray(self._keys.clip(self.phases.grasp, self.phases.release) - self.phases.grasp)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """The share of the time of the reach that has gone by, or of the return that is left. It is 1 in the hold."""
+        reach, grasp, release, _, done = self.phases
+        return np.interp(self._keys, (reach, grasp, release, done), (0, 1, 1, 0))
+
+    @cached_property
+    def _yaws(self) -> Floats:
+        return np.unwrap(yaw_of(-self.travel[..., 1]))
+
+    @cached_property
+    def _holding(self) -> Holding:
+        openings, size = self.openings[self._held], self.skeleton.size
+        freedom = minimum_jerk(np.interp(openings * self.part.lever / size, FREE_EDGE, (0, 1)))
+        hand = HandModel(self.model.measures.body.bare, self.side)
+        return Holding(hand, self.handhold, self.part.articulation.moves_to(openings), freedom)
+
+    @cached_property
+    def _bent(self) -> Floats:
+        """The gait with the trunk and the head at work, and the arms hanging from it."""
+        targets = rotations.rotate(
+            body_axes(self._yaws[self._held]), self._holding.points - self.travel[self._held, :, 3]
+        )
+        wanted = self.model.reaching(targets, self.side)[0]
+        smooth = (gaussian_filter1d(one[self._nearest_held], TRUNK_SMOOTHING * self.beat) for one in wanted)
+        trunks = TrunkPoses(*(one * minimum_jerk(self._shares) for one in smooth))
+        return self._with_glance(with_trunk(self.model.measures, self.gait, self._yaws, trunks), trunks)
+
+    def _with_glance(self, frames: Floats, trunks: TrunkPoses) -> Floats:
+        """Return poses whose head turns to the handhold, and otherwise keeps about the direction that it had."""
+        reach, grasp, release, _, done = self.phases
+        leaves = grasp + 0.15 * self.beat if self.looks_ahead else release
+        knots = max(reach - 2 * GLANCE_LEAD * self.beat, 0), max(reach, 0.5 * self.beat), leaves
+        attention = minimum_jerk(np.interp(self._keys, (*knots, min(leaves + 0.7 * self.beat, done)), (0, 1, 1, 0)))
+        head = self.skeleton.index["head"]
+        lines = self._holding.points[self._nearest_held] - frames[:, head, :, 3]
+        bearings = wrapped(yaw_of(lines) - self._yaws)
+        attention *= gaussian_filter1d(np.clip(2 + 2 * np.cos(bearings), 0, 1), 0.1 * self.beat)
+        pitches = arctan2(-lines[:, 2], length(lines[:, :2])) - (1 - HEAD_RIGHTING) * trunks.leans
+        wanted = np.column_stack([np.sin(bearings), pitches]) * GLANCE_SHARES
+        turns, nods = (attention[:, None] * MOST_GLANCE * np.tanh(wanted / MOST_GLANCE)).T
+        change = np.outer(turns - trunks.turns, Z) + (nods - HEAD_RIGHTING * trunks.leans)[:, None] * left_of(
+            self._yaws
+        )
+        neck = [*self.skeleton.named("neck"), head]
+        for joint in neck:
+            frames = self.skeleton.turned(frames, joint, change / len(neck))
+        return frames
+
+    def poses(self, way: ArmWay, tucks: list[Tuck]) -> tuple[Floats, Floats]:
+        """Return the (keys, joints, 3, 4) poses, and the frames that the hand should have in the hold."""
+        skeleton, body = self.skeleton, self.model.measures.body
+        path = self._hand_path(way)
+        frames = self._within_reach(self._bent, path.frames[..., 3])
+        for tuck in tucks:
+            frames = self._with_tuck(frames, tuck)
+        frames = put_hand(
+            skeleton, frames, self.side, self._hands(frames, path, way), way.flare * minimum_jerk(self._shares)
+        )
+        frames = skeleton.with_digits(frames, self.side, self._digits(frames, path))
+        for load in body.loads:
+            righting = np.maximum(load.least_righting(skeleton, frames, frames[0]), minimum_jerk(self._shares))
+            frames = with_contacts_met(skeleton, frames, body.holds, righting=righting)
+        frames[0] = self.gait[0]
+        return frames, path.frames
+
+    @cached_property
+    def _hand_paths(self) -> dict[tuple[float, float], HandPath]:
+        return {}
+
+    def _hand_path(self, way: ArmWay) -> HandPath:
+        """Return the hand on its handhold, pointing as the forearm that then results does."""
+        if (way.flare, way.gap) not in self._hand_paths:
+            skeleton, holding, frames = self.skeleton, self._holding, self._bent[self._held]
+            upper, lower, hand = (skeleton.index[f"{part}.{self.side}"] for part in ("upper_arm", "forearm", "hand"))
+            aimed = holding.aimed(unit(holding.points - frames[:, upper, :, 3]))
+            for _ in range(2):
+                posed = put_hand(skeleton, frames, self.side, aimed, np.full(len(frames), way.flare))[..., 3]
+                forearms = gaussian_filter1d(
+                    unit(posed[:, hand] - posed[:, lower]), 0.14 * self.beat, 0, mode="nearest"
+                )
+                aimed = holding.aimed(unit(forearms))
+            spacing = max(round(SEATING_TIME * self.beat), 1)
+            path = holding.seated(aimed, self.part.triangles, self.scenery, way.gap * skeleton.size, spacing)
+            self._hand_paths[way.flare, way.gap] = path
+        return self._hand_paths[way.flare, way.gap]
+
+    def _within_reach(self, frames: Floats, wrists: Floats) -> Floats:
+        """Return poses whose trunk leans toward the hold's wrists wherever the arm would be too short."""
+        shoulder, span = self.skeleton.index[f"upper_arm.{self.side}"], round(0.2 * self.beat)
+        for _ in range(2):
+            lines = wrists - frames[self._held, shoulder, :, 3]
+            levers = rotations.cross(
+                frames[self._held, shoulder, :, 3] - frames[self._held, UPPER_BODY, :, 3], unit(lines)
+            )
+            needs = (length(lines) - LONGEST_ARM * self.model.arm) / np.maximum(
+                length(levers), 0.2 * self.skeleton.size
+            )
+            if needs.max() <= 0:
+                break
+            angles = maximum_filter1d(needs.clip(0, MOST_EXTRA_LEAN / 2)[self._nearest_held], 1 + 2 * span)
+            turns = gaussian_filter1d(angles[:, None] * unit(levers)[self._nearest_held], 0.6 * span + 0.1, axis=0)
+            frames = self.skeleton.turned(frames, UPPER_BODY, minimum_jerk(self._shares)[:, None] * turns)
+        return frames
+
+    def _hands(self, frames: Floats, path: HandPath, way: ArmWay) -> Floats:
+        """Return the hand's frames on all keys: free, on the way, and on the handhold.
+
+        On the way it is carried along with the body, and it passes the standoff so as to come in from the free side.
+        """
+        skeleton, shares, phases = self.skeleton, self._shares, self.phases
+        hand, shoulder = (skeleton.index[f"{part}.{self.side}"] for part in ("hand", "upper_arm"))
+        held, retreats = path.frames[self._nearest_held], path.retreats[self._nearest_held]
+        onward = self.part.articulation.velocities(self.handhold.point) @ self.handhold.out
+        if onward * (self.openings[-1] - self.openings[0]) > 0:  # a part that was pulled swings on toward the hand
+            later = self.part.articulation.moves_to(self.openings[phases.release :])
+            held[phases.release :] = rotations.compose(rotations.compose(later, rotations.inverse(later[0])), held[-1])
+        carried = (self.gait - self.gait[self._nearest_held + phases.grasp])[:, shoulder, :, 3]
+        away = minimum_jerk((1 - shares) / 0.45)[:, None]
+        targets = held[..., 3] + away * (carried + way.standoff * skeleton.size * retreats)
+        free = frames[:, hand]
+        early, late = minimum_jerk(shares / 0.8)[:, None], minimum_jerk(shares / 0.92)[:, None]
+        places = free[..., 3] + (targets - free[..., 3]) * (late * (1, 1, 0) + early * Z)
+        lines = places - frames[:, shoulder, :, 3]
+        most = np.maximum(0.99 * self.model.arm, length(free[..., 3] - frames[:, shoulder, :, 3]))
+        places += np.where(shares < 1, np.minimum(most / length(lines) - 1, 0), 0)[:, None] * lines
+        turns = rotations.to_vector(transposed(free[..., :3]) @ held[..., :3])
+        return rotations.frame(free[..., :3] @ rotations.from_vector(late * turns), places)
+
+    def _digits(self, frames: Floats, path: HandPath) -> Floats:
+        """Return the digits' angles on all keys. They open on the way, and close once the hand is there."""
+        _, grasp, release, _, _ = self.phases
+        closed = minimum_jerk(np.minimum(self._keys - grasp, release - self._keys) / (FINGER_TIME * self.beat))
+        shaped = path.opened + closed[:, None, None] * (path.digits[self._nearest_held] - path.opened)
+        free = self.skeleton.digit_angles(frames, self.side)
+        return np.asarray(free + minimum_jerk(self._shares / 0.75)[:, None, None] * (shaped - free))
+
+    def _with_tuck(self, frames: Floats, tuck: Tuck) -> Floats:
+        """Return poses with the free arm changed round a moment."""
+        side = SIDES[self.side == SIDES[0]]
+        weights = minimum_jerk(1.9 - np.abs(self._keys - tuck.key) / (0.5 * self.beat))
+        weights = np.radians(weights * minimum_jerk(np.minimum(self._keys, self._keys[::-1]) / (0.4 * self.beat)))[
+            :, None
+        ]
+        left, ahead = left_of(self._yaws), ahead_of(self._yaws)
+        frames = self.skeleton.turned(frames, self.skeleton.index[f"forearm.{side}"], -tuck.elbow * weights * left)
+        turns = weights * (MIRRORS[side] * tuck.outward * ahead - tuck.forward * left)
+        return self.skeleton.turned(frames, self.skeleton.index[f"upper_arm.{side}"], turns)
