@@ -29,6 +29,7 @@ NAMES = (
     "manner_curves",
     "shelves",
     "seats",
+    "doors",
     "book",
     "replanning",
     "batches",

@@ -5,6 +5,7 @@ given the slightest change that frees it, which is eased in before and out after
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -15,6 +16,7 @@ from ..body.collision import Proximities
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..geometry import rotations
+from ..motion.moved_scenery import MovedScenery
 from ..motion.timing import minimum_jerk
 from ..motion.verify import SELF_OVERLAP
 from ..progress import Progress
@@ -55,8 +57,11 @@ STOUT_ARM_SPREAD = 12.0  # degrees of usual spread that mark a stout body; ordin
 KNEE_LEVER = 0.3  # metres in an adult by which two bent knees part for each radian (tuned)
 
 
-def avoid_obstacles(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
-    """Return the gait's (keys, joints, 3, 4) poses, with as few collisions above the legs as the offsets can leave."""
+def avoid_obstacles(gait: Gait, space: BodySpace, progress: Progress, moved: MovedScenery | None = None) -> Floats:
+    """Return the gait's (keys, joints, 3, 4) poses, with as few collisions above the legs as the offsets can leave.
+
+    The arms also avoid anything that is `moved` meanwhile.
+    """
     skeleton = space.body.skeleton
     avoidance = AvoidanceOffsets.none(gait.keys)
     joints = np.arange(len(skeleton.names))
@@ -72,7 +77,7 @@ def avoid_obstacles(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
         frames = _avoid_self_collisions(gait, space, avoidance, gait.poses(avoidance), arms, progress)
     for index, arm in enumerate(arms):
         chain = _Chain(
-            gait, space.checking_only(arm), avoidance, avoidance.arms[:, index], ARM_CLEARANCE, TUCK_TIME, True
+            gait, space.checking_only(arm), avoidance, avoidance.arms[:, index], ARM_CLEARANCE, TUCK_TIME, True, moved
         )
         chain.avoid(frames, ARM_CHANGES, progress)
     return frames
@@ -138,6 +143,7 @@ class _Chain:
     clearance: float  # metres in an adult that the chain should keep from the scenery
     ease_time: float  # seconds in an adult
     checks_self: bool  # whether a change must also be checked against the body
+    moved: MovedScenery | None = None
 
     @property
     def ease_keys(self) -> int:
@@ -149,12 +155,14 @@ class _Chain:
 
         Both `frames` and the chain's signal are changed in place.
         """
-        near = np.unique(self._contacts(frames[:, None], self.clearance + KEY_TRAVEL, False).pose)
-        keys: Ints = near[self._shortfall(frames, near, False) > TOLERATED_SHORTFALL]
+        near = np.unique(
+            self._contacts(frames[:, None], np.arange(len(frames)), self.clearance + KEY_TRAVEL, False).pose
+        )
+        keys: Ints = near[self._shortfall(frames, 0, near, False) > TOLERATED_SHORTFALL]
         for run in index_runs(keys, 2 * self.ease_keys):
             around = np.arange(max(run[0] - 2 * self.ease_keys, 0), min(run[-1] + 2 * self.ease_keys + 1, len(frames)))
             before = self.signal[around].copy()
-            options = [(self._violation(frames[around], run - around[0]), before)]
+            options = [(self._violation(frames[around], around[0], run), before)]
             for change in changes:
                 progress.tick()
                 options.append(self._try(around, run, before, change, min(violation for violation, _ in options)))
@@ -175,9 +183,9 @@ class _Chain:
             weights = minimum_jerk(1 + np.minimum(around - low, high - around) / easing) * minimum_jerk(around / easing)
             self.signal[around] = before + np.multiply.outer(weights, change)
             frames = self.gait.poses(self.avoidance, around)
-            if (violation := self._violation(frames, run - around[0])) >= to_beat:
+            if (violation := self._violation(frames, around[0], run)) >= to_beat:
                 break
-            shortfall = self._shortfall(frames, np.arange(len(around)), self.checks_self)
+            shortfall = self._shortfall(frames, around[0], around, self.checks_self)
             hit = around[shortfall > TOLERATED_SHORTFALL]
             violation = max(float(shortfall.max()) - TOLERATED_SHORTFALL, 0)
             if not len(hit) or (low <= hit[0] and hit[-1] <= high):
@@ -186,19 +194,34 @@ class _Chain:
             high = min(max(high, hit[-1] + 2), run[-1] + easing)
         return violation, self.signal[around].copy()
 
-    def _violation(self, frames: Floats, keys: Ints) -> float:
+    def _violation(self, frames: Floats, first: int, keys: Ints) -> float:
         """Return the worst shortfall on some keys beyond what is tolerated. Zero means that the chain is clear."""
-        return max(float(self._shortfall(frames, keys, self.checks_self).max()) - TOLERATED_SHORTFALL, 0)
+        return max(float(self._shortfall(frames, first, keys, self.checks_self).max()) - TOLERATED_SHORTFALL, 0)
 
-    def _shortfall(self, frames: Floats, keys: Ints, with_self: bool) -> Floats:
-        """Return the share of the wanted clearance that is missing on and just around each of some keys."""
-        neighbours = frames[np.clip(keys[:, None] + (-1, 0, 1), 0, len(frames) - 1)]
+    def _shortfall(self, frames: Floats, first: int, keys: Ints, with_self: bool) -> Floats:
+        """Return the share of the wanted clearance that is missing on and just around each of some keys.
+
+        The poses are those from the key `first` on.
+        """
+        own = frames[keys - first, None]
+        neighbours = frames[np.clip(keys[:, None] - first + (-1, 0, 1), 0, len(frames) - 1)]
         shortfall = np.zeros(len(keys))
-        contacts = self._contacts(frames[keys, None] + (neighbours - frames[keys, None]) / 3, self.clearance, with_self)
+        contacts = self._contacts(own + (neighbours - own) / 3, keys, self.clearance, with_self)
         missing = (contacts.required_gap - contacts.gap) / (self.clearance * self.space.size)
         np.maximum.at(shortfall, contacts.pose, np.where(contacts.is_self, 4 * missing, missing))
         return shortfall
 
-    def _contacts(self, frames: Floats, margin: float, with_self: bool) -> Proximities:
-        """Return the chain's proximities to the scenery, and if `with_self` its overlaps with the body."""
-        return self.space.proximities(frames, margin, 0.0 if with_self else -0.5)
+    def _contacts(self, frames: Floats, keys: Ints, margin: float, with_self: bool) -> Proximities:
+        """Return the chain's proximities to the scenery on some keys, and if `with_self` its overlaps with the body."""
+        found = self.space.proximities(frames, margin, 0.0 if with_self else -0.5)
+        if self.moved is None:
+            return found
+        seen = rotations.compose(self.moved.undoing[keys, None, None], frames)
+        return Proximities(
+            *map(np.concatenate, zip(found, self._among_moved.proximities(seen, margin, -0.5), strict=True))
+        )
+
+    @cached_property
+    def _among_moved(self) -> BodySpace:
+        assert self.moved is not None
+        return self.moved.space_for(self.space)

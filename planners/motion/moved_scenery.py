@@ -31,20 +31,25 @@ class MovedScenery:
         return cls(Scenery([one for one in world.at(0).obstacles if one.name in names]), moves)
 
     @cached_property
-    def _undoing(self) -> Floats:
+    def undoing(self) -> Floats:
+        """The inverses of the moves."""
         return rotations.inverse(self.moves)
 
     def as_seen(self, motion: Motion) -> Motion:
         """Return a motion in the frame of the moved thing, where that stands still and the body moves the other way."""
-        frames = rotations.compose(self._undoing[:, None], motion.frames)
+        frames = rotations.compose(self.undoing[:, None], motion.frames)
         kept = (one for one in motion.contacts if one.anchor.kind == "scenery")
         contacts = (replace(one, anchor=replace(one.anchor, path=None), place=None) for one in kept)
         return replace(motion, frames=frames, contacts=tuple(one.placed_as_in(frames) for one in contacts))
 
+    def space_for(self, space: BodySpace) -> BodySpace:
+        """Return a space in which the body collides with nothing but the moved thing, as that stands at first."""
+        apart = space.with_pair_gaps(np.full(len(space.allowed_contacts.pair_gaps), -np.inf))
+        return apart.with_scenery(self.scenery.tree)
+
     def first_collision(self, space: BodySpace, motion: Motion, progress: Progress) -> Collision | None:
         """Return where a body first hits the moved thing. The body is not checked against itself."""
-        apart = space.with_pair_gaps(np.full(len(space.allowed_contacts.pair_gaps), -np.inf))
-        hit = first_collision(apart, World(self.scenery), self.as_seen(motion), progress)
+        hit = first_collision(self.space_for(space), World(self.scenery), self.as_seen(motion), progress)
         return hit and replace(hit, where=rotations.transform(self.moves[round(hit.time / motion.interval)], hit.where))
 
     def first_mover_hit(self, points: Floats, what: str, world: World, size: float) -> Collision | None:

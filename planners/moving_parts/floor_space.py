@@ -25,7 +25,7 @@ FIELD_RANGE = 0.45  # metres in an adult up to which it is measured (tuned)
 UNEVEN = 0.22  # metres in an adult by which the ground may differ from that in front of the part (tuned)
 FOOT_ROOM = 0.2  # metres in an adult from a stance to where there is no such ground (tuned)
 EASY_GAP = 0.11  # metres in an adult that a body likes to keep from things (tuned)
-CRAMPED_COST = 3.0  # of having no gap at all (tuned)
+CRAMPED_COST = 4.5  # of having no gap at all (tuned)
 NARROW_COST = 2.5  # the factor that is added to a metre of walking where the shoulders do not fit (tuned)
 NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1))
 

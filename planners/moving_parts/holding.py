@@ -1,14 +1,16 @@
 """Put a hand on a handhold on every key of a hold.
 
-A door turns much further than a wrist does, so the hand is not fixed to it. On each key it points roughly along its
-forearm, is seated on the handhold from there, and closes its fingers. It thus pivots on a handle as a person's does.
+On a handle it has one grip, which suits the forearm's mean direction, and the wrist and the elbow take up the door's
+turn. On a face or an edge it keeps its shape, but turns and slides as the forearm does.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, minimum_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats
 from ..body.skeleton import MIRRORS
@@ -16,48 +18,43 @@ from ..geometry import rotations
 from ..geometry.rotations import Z, cross, length, reject, unit
 from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.world import overlap
-from ..props.hand import FIST, FLAT, PINCHED, HandModel, HandShape
+from ..motion.timing import minimum_jerk
+from ..props.hand import FIST, PINCHED, HandModel, HandShape
+from ..repeatable import arctan2
 from .handholds import Handhold
 
-
-class HoldStyle(NamedTuple):
-    """How a hand takes one kind of handhold. All values were tuned by eye."""
-
-    opened: HandShape
-    shut: HandShape
-    approach: float  # degrees from the fingers toward the palm's side, in which it comes in
-    depth: float  # where it is aimed: 0 between the tips of the thumb and the fingers, and 1 at the palm
-    squareness: float  # the share by which it points into the surface, and not along the forearm
-
-
-HOOKED = HandShape((18, 40, 24), (0, 5), (0.72, -0.32, 0.55))
-POISED = HandShape((24, 26, 14), (2, 6), (0.8, -0.2, 0.5))
-RESTING = HandShape((8, 14, 8), (4, 8), (0.12, -0.6, 0.78))
-STYLES = {
-    "bar": HoldStyle(HOOKED, FIST, 68, 0.5, 0.45),
-    "knob": HoldStyle(POISED, PINCHED, 42, 0.1, 0.4),
-    "edge": HoldStyle(POISED, PINCHED, 36, 0.1, 0.15),
-    "face": HoldStyle(FLAT, RESTING, 90, 1.0, 0.0),
-}
-MOST_DEVIATION = np.radians(24)  # of the fingers from the forearm, on a handle (tuned)
+# The shapes of a hand that comes to a handle, from the widest to the one that needs least room in front (tuned).
+OPEN_SHAPES = (
+    HandShape((18, 22, 10), (0, 2), (0.78, -0.25, 0.5)),
+    HandShape((38, 32, 12), (0, 4), (0.76, -0.3, 0.42)),
+    HandShape((60, 32, 10), (0, 4), (0.66, -0.45, 0.36)),
+)
+ON_A_FACE = HandShape((2, 8, 5), (2, 4), (0.0, -0.62, 0.78))
+ON_AN_EDGE = HandShape((24, 30, 14), (4, 8), (0.74, -0.2, 0.6))
+# Degrees by which the fingers would point away from the surface's inward normal, toward the back of the hand (tuned).
+TILTS = {"bar": -5, "knob": 22, "edge": 15}
+SQUARENESSES = 0.45, 0.75, 1.0  # the shares by which a hand on a handle may turn to that, from its forearm (tuned)
+EDGE_SQUARENESS = 0.25
+WRIST_LIMITS = np.radians((52, 34))  # of the fingers from the forearm: to the palm or the back, and aside (tuned)
 MOST_EXTENSION = np.radians(58)  # of the wrist, on a face; beyond it the heel of the hand lifts (tuned)
 KNOB_ROLL = 0.7  # by how much the palm faces inward on a knob, for each unit that it faces down (tuned)
-STANDOFF = 0.09  # metres in an adult from which a hand is seated (tuned)
-OVERSHOOT = 0.015  # metres in an adult that it may go past its aim (tuned)
-SIDE_PLAY = 0.022  # metres in an adult that it may slide aside on a handle (tuned)
+STEEPNESSES = 0.05, 0.5, 1.5  # how far a hand may come in along the normal, for each unit along its palm's (tuned)
+STANDOFF = 0.08  # metres in an adult from which a hand is seated (tuned)
+SQUARENESS_COST = 0.012  # metres in an adult of missing the handle, that full squareness is as bad as (tuned)
+IDLE_COST = 0.03  # the same for all the digits touching nothing (tuned)
+IDLE_SHARE = 0.6  # of the way to shut, at which such a digit stays (tuned)
+CHANGING_LIFT = 0.05  # metres in an adult by which a hand comes out of one hold to take another (tuned)
 NEAR = 0.3  # metres in an adult round the handhold, within which anything can touch the hand (tuned)
-APART = 1e3  # metres between the copies of the surroundings, one for each key, that share a tree
-SMOOTHING = 1.2  # knots over which the seating is smoothed (tuned)
+SMOOTHING = 1.5  # keys over which a sliding hand's depth is smoothed (tuned)
 
 
-@dataclass(frozen=True, eq=False)
-class HandPath:
+class HandPath(NamedTuple):
     """A hand on the keys of a hold, in the world."""
 
     frames: Floats  # (keys, 3, 4)
-    digits: Floats  # (keys, digits' joints, 3) angles
-    opened: Floats  # (digits' joints, 3) angles with which it comes and goes
-    retreats: Floats  # (keys, 3) unit vectors along which it could come away
+    closed: Floats  # (keys, digits' joints, 3) angles
+    opened: Floats  # the same, with which it comes and goes
+    retreats: Floats  # (keys, 3) unit vectors along which it can come away
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,115 +63,184 @@ class Holding:
 
     hand: HandModel
     handhold: Handhold
+    triangles: Floats  # of the part
+    scenery: TriangleTree  # without the part
     moves: Floats  # (keys, 3, 4)
     freedom: Floats  # (keys,) from 0 while the frame hides the part's edge, to 1 once it is out
+    span: slice  # the keys on which this handhold is used; the hand stays as it is on the part on the others
 
-    @property
-    def style(self) -> HoldStyle:
-        return STYLES[self.handhold.kind]
+    @cached_property
+    def _own_points(self) -> Floats:
+        """The (keys, 3) points at which the hand is aimed, on the part as it stands."""
+        point, free = self.handhold.point, self.handhold.free_point
+        return np.asarray(point + np.outer(self.freedom, 0 * point if free is None else free - point))
 
     @property
     def points(self) -> Floats:
-        """The (keys, 3) points at which the hand is aimed."""
-        point, free = self.handhold.point, self.handhold.free_point
-        return rotations.transform(self.moves, point if free is None else point + np.outer(self.freedom, free - point))
+        """The same points in the world."""
+        return rotations.transform(self.moves, self._own_points)
 
-    def aimed(self, forearms: Floats) -> Floats:
-        """Return (keys, 3, 4) frames of the hand at its aim, for forearms that point along some unit vectors."""
+    def roughly(self, forearms: Floats) -> Floats:
+        """Return about the (keys, 3, 4) frames that the hand will have, for forearms along some unit vectors."""
+        seen = rotations.rotate(rotations.inverse(self.moves), forearms)
+        frames = self._aimed(seen, self._own_points, SQUARENESSES[0], self.hand.angles(OPEN_SHAPES[1]))
+        return rotations.compose(self.moves, frames)
+
+    def path(self, forearms: Floats, gap: float, rank: int) -> HandPath:
+        """Return the hand on its handhold, with a `gap` in metres to spare. `rank` counts from the best grip."""
+        seen = rotations.rotate(rotations.inverse(self.moves), forearms)
+        seen = seen[np.arange(len(seen)).clip(self.span.start, self.span.stop - 1)]
+        is_handle = self.handhold.kind in ("bar", "knob")
+        frames, closed, opened, retreats = self._gripping(seen, gap, rank) if is_handle else self._touching(seen, gap)
+        return HandPath(
+            rotations.compose(self.moves, frames),
+            *(np.repeat(one[None], len(seen), axis=0) for one in (closed, opened)),
+            rotations.rotate(self.moves, retreats),
+        )
+
+    def _aimed(self, forearms: Floats, points: Floats, squareness: Floats | float, angles: Floats) -> Floats:
+        """Return frames of a hand with some angles at some points, for forearms along some unit vectors."""
         handhold, mirror = self.handhold, MIRRORS[self.hand.side]
-        outs = rotations.rotate(self.moves, handhold.out)
-        inward = mirror * unit(cross(forearms + 1e-3 * -outs, Z))  # toward the other hand
+        out = handhold.out + 0 * forearms
         if handhold.kind == "face":
-            flat = unit(reject(forearms + 0.75 * Z * np.where(forearms[:, 2:] > -0.6, 1, -1), outs))
-            fingers, palms = _toward(forearms, flat, MOST_EXTENSION), -outs
+            flat = unit(reject(forearms + 0.75 * Z * np.where(forearms[:, 2].mean() > -0.6, 1, -1), out))
+            angle = np.minimum(rotations.angle_between(forearms, flat), MOST_EXTENSION)[:, None]
+            fingers, palms = np.cos(angle) * forearms + np.sin(angle) * unit(reject(flat, forearms)), -out
         else:
-            fingers = _toward(forearms, unit(forearms + self.style.squareness * (-outs - forearms)), MOST_DEVIATION)
-            over = cross(fingers, inward) * -mirror  # away from the back of a hand that is held level
-            palms = over + KNOB_ROLL * inward
+            inward = mirror * unit(cross(forearms - 0.2 * out, Z))  # toward the other hand
+            palms = mirror * cross(forearms, inward) + KNOB_ROLL * inward
             if handhold.bar is not None:
-                bars = rotations.rotate(self.moves, handhold.bar)
-                is_level = abs(handhold.bar[2]) < 0.7
-                palms = reject(over + 0.25 * inward if is_level else inward + 0.2 * over, 0.85 * bars)
+                across = unit(cross(handhold.bar + 0 * out, out))
+                across *= np.sign((across * palms).sum())
+                palms = across if handhold.kind == "bar" else across + 0.5 * palms
+            tilt, sides = np.radians(TILTS[handhold.kind]), unit(reject(palms, forearms))
+            square = -np.cos(tilt) * out - np.sin(tilt) * unit(reject(palms, out))
+            fingers = forearms.copy()
+            for axis, limit in zip((sides, cross(forearms, sides)), WRIST_LIMITS, strict=True):
+                wanted = squareness * arctan2(
+                    (square * axis).sum(axis=1), (square * forearms).sum(axis=1).clip(min=0.1)
+                )
+                fingers += np.tan(limit * np.tanh(wanted / limit))[:, None] * axis
+        fingers = unit(fingers)
         sides = mirror * unit(reject(palms, fingers))
         turns = np.stack([sides, cross(fingers, sides), fingers], axis=-1)
-        return rotations.frame(turns, self.points - turns @ self._aim)
+        return rotations.frame(turns, points - rotations.rotate(turns, self._aim(angles)))
 
-    @property
-    def _aim(self) -> Floats:
-        """The point in the hand's frame that goes onto the handhold."""
-        hand, style = self.hand, self.style
-        centres = hand.spheres(hand.angles(style.opened))
-        if not hand.has_opposing_thumb:
-            tips = centres[length(centres).argmax()] * (1, 0, 1)
-            return np.asarray(hand.palm_centre + 0.7 * (1 - style.depth) * (tips - hand.palm_centre))
-        thumb, fingers = centres[hand.ends[0]], centres[hand.ends[1:3]].mean(axis=0)
-        mouth = np.array([(thumb[0] + fingers[0]) / 2, fingers[1], 0.35 * thumb[2] + 0.65 * fingers[2]])
-        return np.asarray(mouth + style.depth * (hand.palm_centre - mouth))
-
-    def seated(self, aimed: Floats, part: Floats, scenery: TriangleTree, gap: float, spacing: int) -> HandPath:
-        """Return the hand seated from some aimed frames, with its fingers closed and a `gap` in metres to spare.
-
-        `part` has the part's triangles. The work is done on every `spacing`-th key, and is smoothed so as to err
-        toward staying clear.
-        """
-        hand, style, size = self.hand, self.style, self.hand.size
-        keys = np.arange(len(aimed))
-        knots = np.rint(np.linspace(0, keys[-1], 2 + keys[-1] // spacing)).astype(int)
-        outs = rotations.rotate(self.moves, self.handhold.out)
-        angle = np.radians(style.approach)
-        ways = (
-            -outs if self.handhold.kind == "face" else aimed[..., :3] @ (np.cos(angle) * Z + np.sin(angle) * hand.palm)
+    def _aim(self, angles: Floats) -> Floats:
+        """Return the point in the frame of a hand with some angles that goes onto the handhold."""
+        hand, kind = self.hand, self.handhold.kind
+        centres, palm = hand.spheres(angles), hand.palm_centre
+        if kind == "face":
+            return palm + 0 * centres[..., 0, :]
+        if kind == "bar" or not hand.fingers:
+            return np.asarray(palm + hand.size * (0.012 * hand.palm + 0.012 * Z) + 0 * centres[..., 0, :])
+        tips = centres[..., hand.ends[-len(hand.fingers) :][:2], :].mean(axis=-2)
+        mouth = 0.7 * tips + 0.3 * centres[..., hand.ends[0], :]
+        return np.asarray(
+            mouth + np.interp(self.handhold.height / hand.size, (0.015, 0.045), (0.15, 0.55)) * (palm - mouth)
         )
-        lifts = np.outer(np.arange(len(knots)), APART * Z)
-        tree = self._surroundings(knots, lifts, part, scenery)
-        opened, shut = (np.repeat(hand.angles(shape)[None], len(knots), axis=0) for shape in style[:2])
-        starts = rotations.frame(aimed[knots, :, :3], aimed[knots, :, 3] + lifts - STANDOFF * size * ways[knots])
-        # A hand that comes in at a slant must not begin inside the face.
-        heights = ((hand.spheres(opened, starts) - (self.points[knots] + lifts)[:, None]) * outs[knots, None]).sum(
-            axis=2
+
+    def _heights(self, frames: Floats, angles: Floats) -> Floats:
+        """Return the metres by which hands are in front of the surface that the handhold is on."""
+        surface = self.handhold.point - self.handhold.height * self.handhold.out
+        return np.asarray(
+            ((self.hand.spheres(angles, frames) - surface) @ self.handhold.out - self.hand.radii).min(axis=1)
         )
-        starts[..., 3] += np.maximum((hand.radii - heights).max(axis=1), 0)[:, None] * outs[knots]
-        furthest, play = np.full(len(knots), (STANDOFF + OVERSHOOT) * size), SIDE_PLAY * size * (style.depth < 1)
-        shifts = hand.seat(tree, starts, opened, ways[knots], furthest, play)[..., 3] - lifts - aimed[knots, :, 3]
-        shifts = gaussian_filter1d(shifts, SMOOTHING, axis=0, mode="nearest")
-        frames = rotations.frame(aimed[knots, :, :3], aimed[knots, :, 3] + lifts + shifts)
-        retreats = unit(outs - ways)
-        for _ in range(3):
-            lacks = np.maximum(gap - hand.gaps(tree, hand.spheres(opened, frames)).min(axis=1), 0)
-            lacks = -_eroded(-1.2 * lacks)[:, None] * retreats[knots]
-            frames[..., 3], shifts = frames[..., 3] + lacks, shifts + lacks
-        shares = np.maximum(_eroded(hand.close(tree, frames, opened, shut)) - 12 * gap / size, 0)
-        shares, shifts = (_between(keys, knots, values) for values in (shares, shifts))
-        frames = rotations.frame(aimed[..., :3], aimed[..., 3] + shifts)
-        return HandPath(frames, opened[0] + shares[..., None] * (shut[0] - opened[0]), opened[0], retreats)
 
-    def _surroundings(self, knots: np.ndarray, lifts: Floats, part: Floats, scenery: TriangleTree) -> TriangleTree:
-        """Return one tree with what is near the hand on each of some keys, moved apart by `lifts`."""
-        reach, points = NEAR * self.hand.size * np.array([[-1], [1]]), self.points[knots]
-        own = _cropped(part, self.handhold.point + reach)
-        fixed = _cropped(scenery.triangles.reshape(-1, 3, 3), np.array([points.min(0), points.max(0)]) + reach)
-        copies = [
-            np.concatenate([rotations.transform(move, own), _cropped(fixed, point + reach)]) + lift
-            for move, point, lift in zip(self.moves[knots], points, lifts, strict=True)
-        ]
-        return build_tree(np.concatenate(copies))
+    def _gripping(self, forearms: Floats, gap: float, rank: int) -> HandPath:
+        """Return one grip on a handle. Open hands come in from many ways, and the one that gets nearest closes on it."""
+        hand, size, out = self.hand, self.hand.size, self.handhold.out
+        squareness, shapes, steepness = map(
+            np.array, zip(*product(SQUARENESSES, range(len(OPEN_SHAPES)), STEEPNESSES), strict=True)
+        )
+        opened = np.array([hand.angles(shape) for shape in OPEN_SHAPES])[shapes]
+        mean = np.tile(
+            unit(forearms[[self.span.start, (self.span.start + self.span.stop) // 2, self.span.stop - 1]].sum(axis=0)),
+            (len(shapes), 1),
+        )
+        frames = self._aimed(mean, self.handhold.point, squareness, opened)
+        frames[..., 3] += np.outer(np.maximum(2 * gap - self._heights(frames, opened), 0), out)
+        ways = unit(unit(reject(frames[..., :3] @ hand.palm, out + 0 * mean)) - np.outer(steepness, out))
+        frames[..., 3] -= STANDOFF * size * ways
+        tree = build_tree(
+            np.concatenate(
+                [
+                    self._near(self.triangles),
+                    *map(self._scenery_seen, self.moves[[self.span.start, self.span.stop - 1]]),
+                ]
+            )
+        )
+        is_clear = hand.gaps(tree, hand.spheres(opened, frames)).min(axis=1) > 0
+        frames = hand.seat(tree, frames, opened, ways, np.full(len(ways), 1.15 * STANDOFF * size), 0.0)
+        frames[..., 3] -= gap * ways
+        shut = hand.angles(FIST if self.handhold.kind == "bar" else PINCHED) + 0 * opened
+        shares = hand.close(tree, frames, opened, shut)
+        contacts = hand.contacts(tree, frames, opened + shares[..., None] * (shut - opened))
+        on_handle = (contacts.points - self.handhold.point) @ out > -0.8 * self.handhold.height
+        touches = (contacts.gaps < 0.003 * size) & on_handle
+        costs = length(rotations.transform(frames, self._aim(opened)) - self.handhold.point) / size
+        for digit in hand.digits:
+            is_idle = ~touches[:, digit].any(axis=1)
+            shares[:, digit - 1] = np.minimum(shares[:, digit - 1], np.where(is_idle, IDLE_SHARE, 1)[:, None])
+            costs += IDLE_COST * is_idle / len(hand.digits)
+        costs += SQUARENESS_COST * squareness + ~is_clear + ~touches.any(axis=1)
+        best = np.argsort(costs, kind="stable")[rank]
+        closed = opened[best] + np.maximum(shares[best] - 10 * gap / size, 0)[:, None] * (shut - opened)[best]
+        return HandPath(frames[best], closed, opened[best], -ways[best])
+
+    def _touching(self, forearms: Floats, gap: float) -> HandPath:
+        """Return a hand that lies on a face or an edge on each key, as deep as it can go."""
+        hand, out, is_face = self.hand, self.handhold.out, self.handhold.kind == "face"
+        angles = hand.angles(ON_A_FACE if is_face else ON_AN_EDGE)
+        frames = self._aimed(forearms, self._own_points, EDGE_SQUARENESS, angles)
+        ways = unit(out + (0 if is_face else 1.5) * self.freedom[:, None] * -forearms)
+        frames[..., 3] += STANDOFF * hand.size * ways
+        frames[..., 3] += np.outer(
+            np.maximum(-self._heights(frames, angles), 0) * (1 - self.freedom * (not is_face)), out
+        )
+        seated = hand.seat(
+            build_tree(self._near(self.triangles)),
+            frames,
+            angles,
+            -ways,
+            np.full(len(ways), 2 * STANDOFF * hand.size),
+            0.0,
+        )
+        short = -length((seated - frames)[..., 3])
+        short = gaussian_filter1d(maximum_filter1d(short, 3), SMOOTHING, mode="nearest") + gap
+        frames[..., 3] += short[:, None] * ways
+        for _ in range(3):  # the frame may stand out of the face
+            centres = hand.spheres(angles, rotations.compose(self.moves, frames))
+            lacks = np.maximum(gap - hand.gaps(self.scenery, centres).min(axis=1), 0)
+            inward = unit(self.handhold.point - self._own_points[-1] + 1e-3 * out) if not is_face else out
+            frames[..., 3] += np.outer(gaussian_filter1d(maximum_filter1d(lacks, 5), SMOOTHING), 1.5 * inward)
+        return HandPath(frames, angles, angles, ways)
+
+    def _near(self, triangles: Floats, point: Floats | None = None) -> Floats:
+        """Return those of some triangles that are near the handhold, or near a point."""
+        box = (self.handhold.point if point is None else point) + NEAR * self.hand.size * np.array([[-1], [1]])
+        return np.asarray(triangles[overlap(np.stack([triangles.min(axis=1), triangles.max(axis=1)], axis=1), box)])
+
+    def _scenery_seen(self, move: Floats) -> Floats:
+        """Return the scenery near the handhold as the part sees it after a move."""
+        near = self._near(self.scenery.triangles.reshape(-1, 3, 3), rotations.transform(move, self.handhold.point))
+        return rotations.transform(rotations.inverse(move), near)
 
 
-def _cropped(triangles: Floats, box: Floats) -> Floats:
-    return np.asarray(triangles[overlap(np.stack([triangles.min(axis=1), triangles.max(axis=1)], axis=1), box)])
+def changing(first: HandPath, second: HandPath, outs: Floats, shares: Floats, size: float) -> HandPath:
+    """Return a hand that lets go of one hold and takes another, as some shares go from 0 to 1.
 
-
-def _toward(starts: Floats, ends: Floats, most: float) -> Floats:
-    """Return unit vectors turned toward others, by at most some radians."""
-    angles = np.minimum(rotations.angle_between(starts, ends), most)[:, None]
-    return np.asarray(np.cos(angles) * starts + np.sin(angles) * unit(reject(ends, starts)))
-
-
-def _eroded(values: Floats) -> Floats:
-    """Return a smooth signal along the first axis that stays about under another."""
-    return np.asarray(gaussian_filter1d(minimum_filter1d(values, 3, axis=0), 0.6 * SMOOTHING, axis=0, mode="nearest"))
-
-
-def _between(keys: np.ndarray, knots: np.ndarray, values: Floats) -> Floats:
-    """Return (knots, n) values interpolated on all keys."""
-    return np.array([np.interp(keys, knots, column) for column in values.T]).reshape(-1, len(keys)).T
+    It comes straight out of the first, passes a little in front of the part, and comes straight in to the second.
+    """
+    away, over, near = (
+        minimum_jerk((shares - start) / span)[:, None] for start, span in ((0, 0.5), (0.22, 0.62), (0.55, 0.45))
+    )
+    starts = first.frames[..., 3] + CHANGING_LIFT * size * away * first.retreats
+    ends = second.frames[..., 3] + CHANGING_LIFT * size * (1 - near) * second.retreats / 2
+    places = starts + over * (ends - starts) + CHANGING_LIFT * size * 2 * over * (1 - over) * outs
+    turns = rotations.to_vector(rotations.transposed(first.frames[..., :3]) @ second.frames[..., :3])
+    frames = rotations.frame(first.frames[..., :3] @ rotations.from_vector(over * turns), places)
+    opened = first.opened + over[..., None] * (second.opened - first.opened)
+    letting_go, taking = (minimum_jerk(side / 0.3)[:, None, None] for side in (0.2 - shares, shares - 0.85))
+    closed = opened + letting_go * (first.closed - first.opened) + taking * (second.closed - second.opened)
+    return HandPath(frames, closed, opened, np.where(over < 0.5, first.retreats, second.retreats))

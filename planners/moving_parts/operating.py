@@ -35,16 +35,19 @@ from .stance_search import Release, StanceSearch, StanceTrack
 from .trunk import TrunkModel
 
 SURROUNDINGS = 4.5  # metres in an adult round a part, within which its scenery matters (tuned)
-# For a door that is passed: degrees at which the hand lets go, at which the door comes to rest, and a cost (tuned).
-PASSING_SWINGS = ((76, 86, 0.0), (66, 78, 2.0), (57, 71, 5.0), (49, 64, 9.0))
-COASTS = ((0, 0.0), (13, 2.5), (26, 6.0))  # degrees that any other door may swing on by itself, and a cost (tuned)
+# For a door that is passed: the degrees that it swings on by itself, those at which it comes to rest, and a cost (tuned).
+PUSHED_SWINGS = (10, 86, 0.0), (9, 76, 2.5), (7, 67, 6.0), (5, 59, 11.0)
+PULLED_SWINGS = (0, 82, 0.0), (0, 73, 0.5), (0, 65, 2.0), (0, 57, 6.0)
+COASTS = ((0, 0.0), (10, 2.0))  # degrees that any other door may swing on by itself, and a cost (tuned)
 LEAST_GAPS = 0.025, 0.055, 0.0, 0.09  # metres in an adult that the body keeps clear, tried in turn (tuned)
 MAX_TRACKS = 8  # tracks that are tried (tuned)
 PAUSES = 0.0, 0.35, None  # seconds in an adult before it walks on, tried in turn; the last does not walk on (tuned)
-PULLING_PAUSE = 0.15  # seconds in an adult that are added to those after a pull (tuned)
+PULLING_PAUSE = 0.05  # seconds in an adult that are added to those after a pull (tuned)
 ON_THE_SPOT = 0.07, np.radians(14)  # metres in an adult and radians from a stance, which need no walk (tuned)
 LEFT_HAND_COST = 1.0  # since most people would rather use the right (tuned)
 GOOD_MARGIN = 3.0  # by which a track may cost more than a handhold does, for dearer handholds to go unsearched (tuned)
+STRIDE = 0.14  # leg lengths by which a foot is ahead of the body as that steps with a door (tuned)
+EARLY_KEYS = 0, 6, 14  # by which a timed walk up to the part ends sooner than it should need to, in turn (tuned)
 HIGHEST = 2.6  # metres in an adult of a part above its floor, at most
 CROUCHING_WIDTH = 0.1  # metres in an adult by which the feet stand wider for something low (tuned)
 
@@ -150,24 +153,41 @@ class _Operator:
                 continue
             self.progress.enter(self.doing.capitalize(), 0.7)
             if isinstance(result := self._performed(lead_in, track), Operation):
-                return result
+                return result if self.walk_query.keys is None else self._on_time(result, track, self.walk_query.keys)
             text = f"In {self.doing}, {result.in_words}. Make more room there."
             refusal = refusal or PlanError("no_route", text, result.where)
             self.shunned.append(track.points[length(track.points - result.where).argmin()])
         text = f"There is no room to stand for {self.doing}, with a hand on it and the body out of its way."
         raise refusal or PlanError("no_route", f"{text} Make more room there.", self.part.front.centre)
 
-    def _performed(self, lead_in: LeadIn, track: StanceTrack) -> Operation | Collision:
+    def _performed(self, lead_in: LeadIn, track: StanceTrack, grasp: int | None = None) -> Operation | Collision:
         """Return the operation on a track. If walking straight on is at fault, it waits, or else stays."""
         is_pulled = self.part.articulation.velocities(track.handhold.point) @ track.handhold.out > 0
         for pause in PAUSES if len(track.onward) else PAUSES[-1:]:
             pause = pause if pause is None else pause + PULLING_PAUSE * is_pulled
             result, is_late = performed(
-                lead_in, self.start.planning_scene.world, self.part, track, pause, self.progress
+                lead_in, self.start.planning_scene.world, self.part, track, pause, grasp, self.progress
             )
             if not is_late:
                 break
         return result
+
+    def _on_time(self, natural: Operation, track: StanceTrack, due: int) -> Operation:
+        """Return an operation like another, whose hand takes hold on a key. The walk up to it makes up the time."""
+        walk, interval = natural.lead_in.walk, self.scene.interval
+        spare = due - natural.lead_in.key - natural.phases.grasp
+        for early in EARLY_KEYS:
+            lead_in = (
+                self._lead_in(track, max(len(walk.motion.frames) - 1 + spare - early, 1)) if walk else natural.lead_in
+            )
+            found = self._performed(lead_in, track, due - lead_in.key)
+            if isinstance(found, Operation) and lead_in.key + found.phases.grasp == due:
+                return found
+        least = (due - spare) * interval
+        text = (
+            f"The hand gets to '{self.part.name}' after {least:.1f} s, and cannot do so after {due * interval:.1f} s."
+        )
+        raise PlanError("out_of_reach", f"{text} Arrive at another time.", self.part.front.centre)
 
     def _tracks(self, sides: list[str]) -> Iterator[StanceTrack]:
         """Yield the tracks to try: the best two for each gap, in the light of those that have failed."""
@@ -199,7 +219,8 @@ class _Operator:
         swept = rotations.transform(part.articulation.moves_to(openings)[:, None], corners).reshape(-1, 3)
         centre, radius = (swept.min(axis=0) + swept.max(axis=0)) / 2, float(np.ptp(swept[:, :2], axis=0).max()) / 2
         origin = stance.position if query.origin is None else query.origin
-        model = TrunkModel(self.start.walker.measures)
+        measures = self.start.walker.measures
+        model = TrunkModel(measures, STRIDE * measures.leg * part.is_passage)
         floor = FloorSpace(self.world.static.tree, part, model, self._level(origin), centre, radius)
         is_here = stance.swinging is None and abs(stance.position[2] - floor.level) < 0.1 * self.size
         here = (stance.position, stance.yaw) if is_here and not self.walk_query.via else None
@@ -230,23 +251,25 @@ class _Operator:
         if self.query.onward is None:
             found = [Release(goal - np.radians(coast), goal, cost) for coast, cost in COASTS]
         else:
-            swings = (
-                (np.radians(coast - held), min(np.radians(coast), goal), cost) for held, coast, cost in PASSING_SWINGS
-            )
-            found = [Release(final - coast, final, cost) for coast, final, cost in swings]
+            swings = PULLED_SWINGS if self.part.shut_front.offsets(self.query.onward)[2] < 0 else PUSHED_SWINGS
+            finals = [min(np.radians(final), goal) for _, final, _ in swings]
+            found = [
+                Release(final - np.radians(coast), final, cost)
+                for final, (coast, _, cost) in zip(finals, swings, strict=True)
+            ]
         half_way = (articulation.opening + goal) / 2
         return [release for release in found if release.opening > half_way] or [Release(goal, goal)]
 
-    def _lead_in(self, track: StanceTrack) -> LeadIn:
-        """Return the walk up to a track's first stance, as far as the work takes over from it."""
+    def _lead_in(self, track: StanceTrack, keys: int | None = None) -> LeadIn:
+        """Return the walk up to a track's first stance, as far as the work takes over. It lasts `keys` if those are given."""
         point, yaw, stance = track.points[0], float(wrapped(track.yaws[0])), self.start.initial_stance
         is_there = length(point - stance.position) < ON_THE_SPOT[0] * self.size and not self.walk_query.via
         is_there &= abs(wrapped(yaw - stance.yaw)) < ON_THE_SPOT[1] and stance.swinging is None
-        if (key := b"" if is_there else np.append(point, yaw).tobytes()) not in self.walks:
+        if (key := b"" if is_there else np.r_[point, yaw, keys or 0].tobytes()) not in self.walks:
             is_low = track.handhold.point[2] - point[2] < 0.7 * self.start.walker.measures.leg
             goal = AtStance(point, yaw, f"the place for {self.doing}", CROUCHING_WIDTH * is_low)
             walk: Walk | None = None
             if not is_there:
-                walk = plan_walk(self.scene, replace(self.walk_query, goal=goal, keys=None), self.progress)
+                walk = plan_walk(self.scene, replace(self.walk_query, goal=goal, keys=keys), self.progress)
             self.walks[key] = LeadIn.of(self.start, walk, self.world, self.progress)
         return self.walks[key]

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
-from ..body.bones import with_descendants
 from ..body.contacts import Anchor, Contact, footfalls
 from ..body.crowding import with_stiff_arms_brushing
 from ..body.kinematics import UPPER_BODY
-from ..body.roles import SIDES
-from ..geometry import rotations
-from ..geometry.rotations import length
+from ..body.roles import ARM, SIDES
+from ..geometry import queries, rotations
+from ..geometry.rotations import length, unit
+from ..geometry.tree import build_tree
 from ..geometry.world import World
-from ..locomotion.ending import WalkEnding
+from ..locomotion.ending import SETTLING_TIME, WalkEnding
 from ..locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ..locomotion.gait import Gait
 from ..locomotion.synthesis import (
@@ -23,13 +23,16 @@ from ..locomotion.synthesis import (
     first_collision_if_stiff,
     first_leg_strain,
 )
+from ..locomotion.upper_body import AvoidanceOffsets
 from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..motion.motion import Motion
 from ..motion.moved_scenery import MovedScenery
 from ..motion.timing import STRIDING
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
+from .arm_clearing import ArmClearing, arm_joints
 from .footwork import LeadIn
+from .pacing import paced
 from .part import Part
 from .schedule import schedule_of, seconds_per_beat
 from .stance_search import StanceTrack
@@ -40,9 +43,16 @@ REACH_TIMES = 0.8, 1.35  # seconds in an adult that the reach takes when upright
 RETURN_TIMES = 0.7, 1.3  # the same for the return (tuned)
 GRASP_LAGS = -0.05, 0.65  # seconds in an adult after the last step up to the part, likewise (tuned)
 DEEPEST_CROUCH = 0.45  # leg lengths by which the hips then sink
+MOST_BENDS = np.radians((75, 42))  # of the wrist in a hold: in all, and aside (tuned)
+LOOSE_GAP = 0.012  # metres in an adult from the part, beyond which a hand does not hold it (tuned)
 RETURNED_SHARE = 0.55  # of the return, after which a walk may take over (tuned)
 # The ways of the busy arm and of the free one, tried in turn (tuned).
-ARM_WAYS = (ArmWay(0.2, 0.07, 0.0015), ArmWay(0.2, 0.13, 0.004), ArmWay(0.6, 0.1, 0.004), ArmWay(-0.15, 0.18, 0.007))
+ARM_WAYS = (
+    ArmWay(0.1, 0.08, 0.0015, 0),
+    ArmWay(-0.4, 0.11, 0.003, 0),
+    ArmWay(0.5, 0.1, 0.003, 2),
+    ArmWay(0.0, 0.15, 0.005, 5),
+)
 TUCKS = ((-14, -2, 20), (4, 10, 6), (-4, -4, 75), (-32, 6, 28), (14, -10, 40))
 
 
@@ -88,36 +98,29 @@ class Operation:
 
 
 def performed(
-    lead_in: LeadIn, world: World, part: Part, track: StanceTrack, pause: float | None, progress: Progress
+    lead_in: LeadIn,
+    world: World,
+    part: Part,
+    track: StanceTrack,
+    pause: float | None,
+    grasp: int | None,
+    progress: Progress,
 ) -> tuple[Operation | Collision, bool]:
     """Return the verified operation on a track, or the fault that no way of the arms avoids.
 
     The second result tells whether that fault comes only as the hand lets go, or later.
     `world` has the part in it. With a `pause`, the character walks on afterwards, as in `schedule_of`.
+    The hand takes hold on the key `grasp` if that is given, and is late enough.
     """
     start = lead_in.start
     scene, walker, model = start.planning_scene, start.walker, TrunkModel(start.walker.measures)
-    beat, schedule = seconds_per_beat(walker) / scene.interval, schedule_of(track, part, walker, scene.interval, pause)
-    targets = rotations.transform(part.articulation.moves_to(track.openings), track.handhold.point) - track.points
-    depths = model.reaching(rotations.rotate(body_axes(track.yaws), targets), track.side)[0].sinks
-    first, last = np.sqrt(depths[[0, -1]] / walker.measures.leg / DEEPEST_CROUCH).clip(max=1)
-    reach, lag = (round(beat * float(np.interp(first, (0, 1), span))) for span in (REACH_TIMES, GRASP_LAGS))
-    footprints, grasp = lead_in.followed_by(schedule, max(lead_in.footprints.lands[-1] + lag, reach), reach, progress)
-    release, rest = grasp + schedule.release, grasp + schedule.rest
-    done = max(release + round(beat * float(np.interp(last, (0, 1), RETURN_TIMES))), rest)
-    phases = Phases(int(grasp - reach), int(grasp), int(release), int(rest), int(done))
-
-    ending = WalkEnding()
-    settling = max((done + 1 - footprints.lands[-1]) * scene.interval / walker.time_scale, ending.settling_time)
-    ending = replace(ending, settling_time=float(settling))
-    gait = Gait(
-        scene.world.static.tree, walker, start.initial_stance, footprints, False, scene.interval, progress, None, ending
-    )
-    frames = avoid_obstacles(gait, start.space, progress)
+    beat = seconds_per_beat(walker) / scene.interval
+    gait, phases, openings = _timed(lead_in, part, track, pause, grasp, progress)
+    footprints, release = gait.footprints, phases.release
+    moved, travel = MovedScenery.of(world, part.names, part.articulation.moves_to(openings)), gait.travel()
+    frames = avoid_obstacles(gait, start.space, progress, moved)
     if strain := first_leg_strain(gait, frames):
         return strain, strain.time / scene.interval > release
-    openings = schedule.openings[(np.arange(gait.keys) - grasp).clip(0, len(schedule.openings) - 1)]
-    moved, travel = MovedScenery.of(world, part.names, part.articulation.moves_to(openings)), gait.travel()
     work = UpperBodyWork(
         model,
         part,
@@ -127,40 +130,100 @@ def performed(
         travel,
         openings,
         phases,
-        gait.tree,
+        ArmClearing(start.space, moved, beat),
         beat,
         bool(len(track.onward)),
     )
     stands = np.column_stack([foot.weights > 0 for foot in gait.pelvis.feet])
     skeleton = scene.body.skeleton
     hand = skeleton.index[f"hand.{track.side}"]
-    arms = {
-        side == track.side: with_descendants(
-            np.arange(len(skeleton.names)) == skeleton.index[f"upper_arm.{side}"], skeleton.parents
-        )
-        for side in SIDES
-    }
+    busy, free = (arm_joints(skeleton, side) for side in sorted(SIDES, key=lambda side: side != track.side))
     ways, tucks, kept = list(ARM_WAYS), list(TUCKS), list[Tuck]()
     while True:
         progress.tick()
         poses, hands = work.poses(ways[0], kept)
-        hold = Contact(hand, phases.grasp, phases.release, Anchor(name=part.name), hands)
+        hold = Contact(hand, phases.grasp, phases.release, Anchor(name=part.name), hands, bears_weight=True)
         contacts = *footfalls(poses, stands), hold, *scene.body.holds
         motion = Motion(poses, skeleton.parents, scene.interval, contacts)
         operation = Operation(lead_in, part, track.side, motion, travel, footprints, openings, phases, moved)
-        if (hit := _strain(operation, walker.time_scale) or operation.fault(progress)) is None:
+        if (
+            hit := _strain(operation, walker.time_scale)
+            or _loose_hand(operation, work.change)
+            or operation.fault(progress)
+        ) is None:
             return operation, False
-        if arms[True][hit.joint] and len(ways) > 1:
+        if busy[hit.joint] and len(ways) > 1:
             ways.pop(0)
-        elif arms[False][hit.joint] and tucks:
+        elif free[hit.joint] and tucks:
             key = hit.time / scene.interval
             kept = [*(one for one in kept if abs(one.key - key) > beat), Tuck(key, *tucks.pop(0))]
         else:
             return hit, hit.time / scene.interval > release - 0.3 * beat
 
 
+def _timed(
+    lead_in: LeadIn, part: Part, track: StanceTrack, pause: float | None, due: int | None, progress: Progress
+) -> tuple[Gait, Phases, Floats]:
+    """Return the gait for a track, the phases of the work, and the part's opening on each key."""
+    start = lead_in.start
+    scene, walker, model = start.planning_scene, start.walker, TrunkModel(start.walker.measures)
+    beat, schedule = seconds_per_beat(walker) / scene.interval, schedule_of(track, part, walker, scene.interval, pause)
+    targets = rotations.transform(part.articulation.moves_to(track.openings), track.handhold.point) - track.points
+    depths = model.reaching(rotations.rotate(body_axes(track.yaws), targets), track.side)[0].sinks
+    first, last = np.sqrt(depths[[0, -1]] / walker.measures.leg / DEEPEST_CROUCH).clip(max=1)
+    reach, lag, back = (
+        round(beat * float(np.interp(depth, (0, 1), span)))
+        for depth, span in ((first, REACH_TIMES), (first, GRASP_LAGS), (last, RETURN_TIMES))
+    )
+    soonest = max(reach, due or 0)
+    footprints, grasp = lead_in.followed_by(
+        schedule, max(int(lead_in.footprints.lands[-1]) + lag, soonest), soonest, progress
+    )
+
+    bound = None
+
+    def gait_until(key: int) -> Gait:
+        settling = max((key + 1 - footprints.lands[-1]) * scene.interval / walker.time_scale, SETTLING_TIME)
+        ending = WalkEnding(settling_time=float(settling))
+        tree = scene.world.static.tree
+        return Gait(tree, walker, start.initial_stance, footprints, False, scene.interval, progress, bound, ending)
+
+    gait, begins = gait_until(grasp + max(schedule.release + back, schedule.rest)), grasp
+    if schedule.takes_steps:
+        poses, travel = gait.poses(AvoidanceOffsets.none(gait.keys))[grasp:], gait.travel()[grasp:]
+        schedule, delay = paced(schedule, part, track.handhold, track.side, model, poses, travel, beat)
+        begins += delay
+    release, rest = begins + schedule.release, begins + schedule.rest
+    grasp = begins if due is None else grasp
+    phases = Phases(grasp - reach, grasp, release, rest, max(release + back, rest))
+    gait = gait if phases.done < gait.keys else gait_until(phases.done)
+    return gait, phases, schedule.openings[(np.arange(gait.keys) - begins).clip(0, len(schedule.openings) - 1)]
+
+
+def _loose_hand(operation: Operation, change: Floats) -> Collision | None:
+    """Return the first key on which the part is moved although the hand does not touch it, and is not changing its hold."""
+    motion, body = operation.motion, operation.lead_in.start.planning_scene.body.bare
+    keys, joints = (
+        np.arange(operation.phases.grasp, operation.phases.release),
+        body.skeleton.hand_joints(operation.side),
+    )
+    speeds = np.abs(np.gradient(operation.openings))[keys] * operation.part.lever / motion.interval
+    keys, own = (
+        keys[(speeds > np.max(speeds) / 3) & (np.abs(change[:-1] - 0.5) > 0.65)],
+        np.isin(body.shapes.joints, joints),
+    )
+    seen = rotations.compose(operation.moved.undoing[keys, None], motion.frames[keys][:, body.shapes.joints[own]])
+    centres = rotations.transform(seen, body.shapes.spheres[own, :3])
+    distances = queries.nearest(build_tree(operation.part.triangles), centres, body.skeleton.size).distance
+    gaps = (distances.reshape(len(keys), own.sum()) - body.shapes.spheres[own, 4]).min(axis=1, initial=np.inf)
+    for key in keys[own.any() & (gaps > LOOSE_GAP * body.skeleton.size)][:1].tolist():
+        part, where = body.part(joints[0], np.zeros(3)), motion.frames[key, joints[0], :, 3]
+        return JointStrain(key * motion.interval, joints[0], part, None, 0.0, where, "would find no hold")
+    return None
+
+
 def _strain(operation: Operation, time_scale: float) -> Collision | None:
-    """Return the first key on which a joint of the upper body moves more sharply than a person's does."""
+    """Return the first key on which a joint of the upper body moves more sharply, or a wrist bends further, than a person's does."""
     motion, body = operation.motion, operation.lead_in.start.planning_scene.body
     frames = motion.frames[:, UPPER_BODY:]
     spins = length(rotations.to_vector(rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]))
@@ -168,7 +231,16 @@ def _strain(operation: Operation, time_scale: float) -> Collision | None:
     is_sharp = accelerations(frames[..., 3], motion.interval, time_scale) > MAX_WALKING_ACCELERATION * haste
     is_sharp[1:] |= spins > STRIDING.angular_speed * motion.interval * haste / min(time_scale, 1)
     is_sharp &= body.skeleton.without_digits[UPPER_BODY:] == np.arange(UPPER_BODY, len(motion.parents))
-    for key, joint in (np.argwhere(is_sharp)[:1] + (0, UPPER_BODY)).tolist():
-        part, where = body.part(joint, np.zeros(3)), motion.frames[key, joint, :, 3]
-        return JointStrain(key * motion.interval, joint, part, None, 0.0, where, "would have to move too sharply")
+    lower, hand = (body.skeleton.index[f"{part}.{operation.side}"] for part in ARM[1:])
+    held = slice(operation.phases.grasp, operation.phases.release + 1)
+    forearms = unit(motion.frames[held, hand, :, 3] - motion.frames[held, lower, :, 3])
+    bends = rotations.rotate(rotations.transposed(motion.frames[held, hand, :, :3]), forearms)
+    is_bent = np.zeros_like(is_sharp)
+    is_bent[held, hand - UPPER_BODY] = (bends[:, 2] < np.cos(MOST_BENDS[0])) | (
+        np.abs(bends[:, 1]) > np.sin(MOST_BENDS[1])
+    )
+    for fault, is_faulty in (("would have to move too sharply", is_sharp), ("would have to bend too far", is_bent)):
+        for key, joint in (np.argwhere(is_faulty)[:1] + (0, UPPER_BODY)).tolist():
+            part, where = body.part(joint, np.zeros(3)), motion.frames[key, joint, :, 3]
+            return JointStrain(key * motion.interval, joint, part, None, 0.0, where, fault)
     return None

@@ -26,20 +26,21 @@ from .trunk import EASY_BEARING, HAND_LENGTH, TrunkPoses, body_axes
 STAGE_TRAVEL = 0.12  # metres in an adult that the handhold goes from one stage to the next (tuned)
 FURTHEST = 1.05  # metres in an adult from a stance to the handhold, seen from above (tuned)
 NEAREST = 0.27  # the least such distance (tuned)
-EXTENSIONS = 0.45, 0.97  # the least and the most share of its length that the arm may have (tuned)
+EXTENSIONS = 0.52, 0.97  # the least and the most share of its length that the arm may have (tuned)
 BEARINGS = np.radians((-38, 100))  # outward from straight ahead, between which the handhold must lie (tuned)
 BEARING_SPREAD = np.radians(42)  # from the easiest bearing, which costs one unit (tuned)
 # Radians from the surface's normal, within which the arm must come at each kind of handhold (tuned).
-INCIDENCES = {"bar": np.radians(74), "knob": np.radians(74), "face": np.radians(72), "edge": np.radians(100)}
+INCIDENCES = {"bar": np.radians(62), "knob": np.radians(66), "face": np.radians(72), "edge": np.radians(125)}
 ELBOW_RADIUS = 0.045  # metres in an adult (tuned)
 ELBOW_DROP = 0.07  # metres in an adult by which it hangs below the line from the shoulder to the wrist (tuned)
+ELBOW_FLARE = 0.07  # the same outward (tuned)
 STEP_COSTS = 7.0, 10.0, 16.0  # of a metre in an adult forward, backward and sideways (tuned)
 HASTE_COST = 22.0  # of its square within one stage, which spreads the steps over the stages (tuned)
 TURN_COSTS = 0.0, 0.45, 1.5  # of turning by none, one and two of the lattice's yaws within a stage (tuned)
 APPROACH_COST = 2.5  # of a metre in an adult from where the character comes (tuned)
 ONWARD_COST = 8.0  # of a metre in an adult that is left to walk afterwards (tuned)
 HEADING_COST = 1.4  # of a squared radian between the facing and the way on which it comes or goes on (tuned)
-STANDING_BONUS = 4.0  # by which a way without steps may cost more (tuned)
+STANDING_BONUS = 2.0  # by which a way without steps may cost more (tuned)
 STAYING_BONUS = 9.0  # the same for staying where it stands (tuned)
 SHUNNED_RADIUS = 0.2  # metres in an adult round a stance that has failed (tuned)
 SHUNNED_COST = 2.5  # at each stage (tuned)
@@ -151,6 +152,7 @@ class StanceSearch:
     ) -> Floats:
         """Return the cost of holding the part at an opening from each of n stances. It is infinite where that fails."""
         floor, size, move = self.floor, self.floor.size, self.floor.part.articulation.moves_to(opening)
+        handhold = handhold.at(opening)
         target, out = rotations.transform(move, handhold.point), rotations.rotate(move, handhold.out)
         found, distances = np.full(len(points), np.inf), length((target - points)[:, :2])
         rows = np.flatnonzero((distances > NEAREST * size) & (distances < FURTHEST * size))
@@ -166,7 +168,8 @@ class StanceSearch:
         is_kept = (extensions > EXTENSIONS[0]) & (extensions < EXTENSIONS[1]) & (incidences < INCIDENCES[handhold.kind])
         rows, costs, shoulders = rows[is_kept], costs[is_kept], shoulders[is_kept]
         wrists = target + HAND_LENGTH * size * unit(unit(shoulders - target) + 0.8 * out)
-        arms = np.stack([(shoulders + wrists) / 2 - ELBOW_DROP * size * Z, 0.25 * shoulders + 0.75 * wrists], axis=1)
+        elbows = (shoulders + wrists) / 2 + size * (MIRRORS[side] * ELBOW_FLARE * left_of(yaws[rows]) - ELBOW_DROP * Z)
+        arms = np.stack([elbows, 0.25 * shoulders + 0.75 * wrists], axis=1)
         gaps = floor.gaps(points[rows], yaws[rows], TrunkPoses(*(column[is_kept] for column in trunks)), opening)
         costs += floor.crowding(gaps, least_gap)
         costs += 0.5 * floor.crowding(floor.room(arms, opening).min(axis=1) - ELBOW_RADIUS * size, 0.0)

@@ -27,21 +27,21 @@ from ..repeatable import arctan2, exp
 WAYS = np.array(
     [
         (0, 0.0, 0.0),
-        (10, 0.005, 0.25),
-        (22, 0.02, 0.8),
-        (34, 0.05, 1.5),
-        (45, 0.11, 2.2),
-        (52, 0.2, 2.9),
-        (55, 0.3, 3.6),
-        (56, 0.4, 4.4),
-        (57, 0.48, 5.6),
-        (30, 0.16, 2.6),
-        (38, 0.3, 3.7),
-        (44, 0.44, 5.0),
+        (9, 0.005, 0.3),
+        (20, 0.02, 1.5),
+        (33, 0.05, 3.2),
+        (45, 0.11, 4.6),
+        (52, 0.2, 5.5),
+        (55, 0.3, 6.2),
+        (56, 0.4, 7.0),
+        (57, 0.48, 8.2),
+        (30, 0.16, 4.6),
+        (38, 0.3, 6.2),
+        (44, 0.44, 7.6),
     ]
 )
 SOFTNESS = 0.35  # the difference in cost over which one way blends into the next (tuned)
-EASY_EXTENSION = 0.8  # share of its length at which an arm is at ease (tuned)
+EASY_EXTENSION = 0.84  # share of its length at which an arm is at ease (tuned)
 EXTENSION_SPREAD = 0.15  # the difference from that which costs one unit (tuned)
 HAND_LENGTH = 0.095  # metres in an adult that the hand adds between the wrist and what it holds (tuned)
 PELVIS_SHARE = 0.62  # of a lean, that the pelvis takes; the spine takes the rest (tuned)
@@ -69,6 +69,7 @@ class TrunkModel:
     """A stick figure of a body. Its points are metres to the left, ahead and up from the ground between the ankles."""
 
     measures: BodyMeasures
+    stride: float = 0.0  # metres by which a foot may be ahead of where it is in standing
 
     @cached_property
     def hip_height(self) -> float:
@@ -115,7 +116,7 @@ class TrunkModel:
         hips = self._on_spine(trunks, 0.0)
         knee_reach = np.sqrt(np.maximum(measures.leg**2 - (0.99 * measures.leg - trunks.sinks) ** 2, 0)) / 2
         knees = (hips + (0, 0, self.hip_height - 0.99 * measures.leg)) / 2 + np.multiply.outer(knee_reach, (0, 1, 0))
-        toes = 0 * hips + (0, measures.feet[0].tip - limb, 1.2 * limb)
+        toes = 0 * hips + (0, measures.feet[0].tip - limb + self.stride, 1.2 * limb)
         rows = [(hips, 1.1 * volume.trunk_half_depth), (self._on_spine(trunks, self._head[0]), self._head[1])]
         rows.append((self._on_spine(trunks, 0.65 * self._shoulder[1]), volume.trunk_half_depth))
         for sign in SIDE_SIGNS:

@@ -10,18 +10,18 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from ..arrays import Floats
 from ..body.arm_ik import put_hand
 from ..body.kinematics import UPPER_BODY
-from ..body.roles import SIDES
+from ..body.roles import ARM, SIDES
 from ..body.skeleton import MIRRORS, Skeleton
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed, unit
-from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.contact_ik import with_contacts_met
 from ..motion.timing import minimum_jerk
 from ..props.hand import HandModel
-from ..repeatable import arctan2
+from ..repeatable import arctan2, exp
+from .arm_clearing import ArmClearing
 from .handholds import Handhold
-from .holding import HandPath, Holding
+from .holding import HandPath, Holding, changing
 from .part import Part
 from .trunk import TrunkModel, TrunkPoses, body_axes, with_trunk
 
@@ -29,7 +29,12 @@ TRUNK_SMOOTHING = 0.16  # seconds in an adult (tuned)
 LONGEST_ARM = 0.965  # share of its length beyond which the trunk leans toward the hand (tuned)
 MOST_EXTRA_LEAN = np.radians(22)  # by which it does (tuned)
 FINGER_TIME = 0.17  # seconds in an adult in which the fingers close or open (tuned)
-SEATING_TIME = 0.07  # seconds between two keys on which the hand is seated (tuned)
+LEAVING_TIME = 0.3  # seconds in an adult from the hold, within which the hand gives way less to other things (tuned)
+DRAWING_BACK = 0.14  # metres in an adult toward the shoulder, from where the hand comes straight in (tuned)
+CHANGING_TIME = 0.42  # seconds in an adult in which the hand goes from a handle to the edge, or back (tuned)
+FLARES = np.linspace(-0.75, 0.6, 7)  # radians by which the elbow may be turned out and up (tuned)
+FLARE_COST = 0.3  # of a squared radian of that; one of the wrist's bend costs 1 to the palm or the back (tuned)
+SIDE_BEND_COST = 3.0  # of a squared radian of the wrist's bend aside (tuned)
 GLANCE_LEAD = 0.45  # seconds in an adult by which the eyes are on the handhold before the reach begins (tuned)
 GLANCE_SHARES = 0.6, 0.45  # of the way to the handhold by which the head turns, and nods (tuned)
 MOST_GLANCE = np.radians((42, 30))  # the same at most (tuned)
@@ -40,9 +45,10 @@ FREE_EDGE = 0.07, 0.2  # metres in an adult that an edge has come out, between w
 class ArmWay(NamedTuple):
     """One way for the busy arm to do its work."""
 
-    flare: float  # radians by which the elbow is turned out and up
+    flare: float  # radians by which the elbow would rather be turned out and up
     standoff: float  # metres in an adult from the handhold, through which the hand comes and goes
     gap: float  # metres in an adult that the hand keeps from the part
+    rank: int  # of the grip, from 0 for the best
 
 
 class Tuck(NamedTuple):
@@ -76,7 +82,7 @@ class UpperBodyWork:
     travel: Floats  # (keys, 3, 4) on the ground under it
     openings: Floats  # (keys,)
     phases: Phases
-    scenery: TriangleTree
+    clearing: ArmClearing
     beat: float  # keys for one second in an adult
     looks_ahead: bool  # the eyes leave the handhold once it is held, since the character is passing through
 
@@ -108,18 +114,37 @@ class UpperBodyWork:
         return np.unwrap(yaw_of(-self.travel[..., 1]))
 
     @cached_property
-    def _holding(self) -> Holding:
+    def change(self) -> Floats:
+        """For each key of the hold, the share of the time of a change of handhold that has gone by."""
+        held = [self.handhold.at(opening) for opening in self.openings[self._held]]
+        keys, middle = np.arange(len(held)), sum(one is held[0] for one in held)
+        return (keys - middle) / (CHANGING_TIME * self.beat) + 0.5 if middle < len(held) else keys - np.inf
+
+    @cached_property
+    def _holdings(self) -> list[Holding]:
+        """The hand on the first handhold, and on the second if it changes."""
         openings, size = self.openings[self._held], self.skeleton.size
         freedom = minimum_jerk(np.interp(openings * self.part.lever / size, FREE_EDGE, (0, 1)))
-        hand = HandModel(self.model.measures.body.bare, self.side)
-        return Holding(hand, self.handhold, self.part.articulation.moves_to(openings), freedom)
+        hand, moves = HandModel(self.model.measures.body.bare, self.side), self.clearing.moved.moves[self._held]
+        spans = slice(0, max(int((self.change < 0.2).sum()), 1)), slice(int((self.change < 0.5).sum()), len(openings))
+        handholds = dict(zip(map(self.handhold.at, openings[[0, -1]]), spans, strict=True))
+        spans = spans if len(handholds) > 1 else spans[:1]
+        tree = self.clearing.space.tree
+        return [
+            Holding(hand, one, self.part.triangles, tree, moves, freedom, span)
+            for one, span in zip(handholds, spans, strict=True)
+        ]
+
+    @cached_property
+    def _points(self) -> Floats:
+        """The point at which the hand is aimed on each key of the hold."""
+        first, last = self._holdings[0].points, self._holdings[-1].points
+        return np.asarray(first + self.change.clip(0, 1)[:, None] * (last - first))
 
     @cached_property
     def _bent(self) -> Floats:
         """The gait with the trunk and the head at work, and the arms hanging from it."""
-        targets = rotations.rotate(
-            body_axes(self._yaws[self._held]), self._holding.points - self.travel[self._held, :, 3]
-        )
+        targets = rotations.rotate(body_axes(self._yaws[self._held]), self._points - self.travel[self._held, :, 3])
         wanted = self.model.reaching(targets, self.side)[0]
         smooth = (gaussian_filter1d(one[self._nearest_held], TRUNK_SMOOTHING * self.beat) for one in wanted)
         trunks = TrunkPoses(*(one * minimum_jerk(self._shares) for one in smooth))
@@ -132,7 +157,7 @@ class UpperBodyWork:
         knots = max(reach - 2 * GLANCE_LEAD * self.beat, 0), max(reach, 0.5 * self.beat), leaves
         attention = minimum_jerk(np.interp(self._keys, (*knots, min(leaves + 0.7 * self.beat, done)), (0, 1, 1, 0)))
         head = self.skeleton.index["head"]
-        lines = self._holding.points[self._nearest_held] - frames[:, head, :, 3]
+        lines = self._points[self._nearest_held] - frames[:, head, :, 3]
         bearings = wrapped(yaw_of(lines) - self._yaws)
         attention *= gaussian_filter1d(np.clip(2 + 2 * np.cos(bearings), 0, 1), 0.1 * self.beat)
         pitches = arctan2(-lines[:, 2], length(lines[:, :2])) - (1 - HEAD_RIGHTING) * trunks.leans
@@ -154,35 +179,53 @@ class UpperBodyWork:
         for tuck in tucks:
             frames = self._with_tuck(frames, tuck)
         frames = put_hand(
-            skeleton, frames, self.side, self._hands(frames, path, way), way.flare * minimum_jerk(self._shares)
+            skeleton, frames, self.side, self._hands(frames, path, way), self._flares(frames, path.frames, way)
         )
-        frames = skeleton.with_digits(frames, self.side, self._digits(frames, path))
+        off_hold = np.maximum(self.phases.grasp - self._keys, self._keys - self.phases.release)
+        closed = minimum_jerk(-off_hold / (FINGER_TIME * self.beat))[:, None, None]
+        free, opened = skeleton.digit_angles(frames, self.side), path.opened[self._nearest_held]
+        shaped = opened + closed * (path.closed[self._nearest_held] - opened)
+        frames = skeleton.with_digits(
+            frames, self.side, free + minimum_jerk(self._shares / 0.7)[:, None, None] * (shaped - free)
+        )
+        frames = self.clearing.cleared(frames, self.side, minimum_jerk(off_hold / (LEAVING_TIME * self.beat) - 0.3))
+        frames = self.clearing.cleared(frames, SIDES[self.side == SIDES[0]], np.ones(len(frames)))
         for load in body.loads:
             righting = np.maximum(load.least_righting(skeleton, frames, frames[0]), minimum_jerk(self._shares))
             frames = with_contacts_met(skeleton, frames, body.holds, righting=righting)
         frames[0] = self.gait[0]
         return frames, path.frames
 
-    @cached_property
-    def _hand_paths(self) -> dict[tuple[float, float], HandPath]:
-        return {}
-
     def _hand_path(self, way: ArmWay) -> HandPath:
-        """Return the hand on its handhold, pointing as the forearm that then results does."""
-        if (way.flare, way.gap) not in self._hand_paths:
-            skeleton, holding, frames = self.skeleton, self._holding, self._bent[self._held]
-            upper, lower, hand = (skeleton.index[f"{part}.{self.side}"] for part in ("upper_arm", "forearm", "hand"))
-            aimed = holding.aimed(unit(holding.points - frames[:, upper, :, 3]))
-            for _ in range(2):
-                posed = put_hand(skeleton, frames, self.side, aimed, np.full(len(frames), way.flare))[..., 3]
-                forearms = gaussian_filter1d(
-                    unit(posed[:, hand] - posed[:, lower]), 0.14 * self.beat, 0, mode="nearest"
-                )
-                aimed = holding.aimed(unit(forearms))
-            spacing = max(round(SEATING_TIME * self.beat), 1)
-            path = holding.seated(aimed, self.part.triangles, self.scenery, way.gap * skeleton.size, spacing)
-            self._hand_paths[way.flare, way.gap] = path
-        return self._hand_paths[way.flare, way.gap]
+        """Return the hand on its handhold, pointing about as the forearm that then results does."""
+        skeleton, frames, paths = self.skeleton, self._bent[self._held], []
+        upper, lower, hand = (skeleton.index[f"{part}.{self.side}"] for part in ARM)
+        for holding in self._holdings:
+            rough = holding.roughly(unit(holding.points - frames[:, upper, :, 3]))
+            posed = put_hand(skeleton, frames, self.side, rough, np.full(len(frames), way.flare))[..., 3]
+            forearms = gaussian_filter1d(unit(posed[:, hand] - posed[:, lower]), 0.14 * self.beat, 0, mode="nearest")
+            paths.append(holding.path(unit(forearms), way.gap * skeleton.size, way.rank))
+        outs = rotations.rotate(holding.moves, self.handhold.out)
+        return changing(*paths, outs, self.change, skeleton.size * way.standoff / 0.08) if len(paths) > 1 else paths[0]
+
+    def _flares(self, frames: Floats, hands: Floats, way: ArmWay) -> Floats:
+        """Return for all keys the turn of the elbow that eases the wrist most, with the hold's hands at some frames."""
+        upper, lower, hand = (self.skeleton.index[f"{part}.{self.side}"] for part in ARM)
+        shoulders, elbows, wrists = put_hand(self.skeleton, frames[self._held], self.side, hands)[
+            :, [upper, lower, hand], :, 3
+        ]
+        turns = rotations.from_vector(MIRRORS[self.side] * FLARES[:, None, None] * unit(wrists - shoulders))
+        forearms = rotations.rotate(transposed(hands[..., :3]) @ turns, unit(wrists - elbows))
+        costs = (
+            forearms[..., 0] ** 2
+            + SIDE_BEND_COST * forearms[..., 1] ** 2
+            + FLARE_COST * (FLARES[:, None] - way.flare) ** 2
+        )
+        weights = exp(25 * (costs.min(axis=0) - costs))
+        best = gaussian_filter1d(
+            (FLARES @ weights / weights.sum(axis=0))[self._nearest_held], TRUNK_SMOOTHING * self.beat
+        )
+        return np.asarray(best * minimum_jerk(self._shares))
 
     def _within_reach(self, frames: Floats, wrists: Floats) -> Floats:
         """Return poses whose trunk leans toward the hold's wrists wherever the arm would be too short."""
@@ -210,13 +253,15 @@ class UpperBodyWork:
         skeleton, shares, phases = self.skeleton, self._shares, self.phases
         hand, shoulder = (skeleton.index[f"{part}.{self.side}"] for part in ("hand", "upper_arm"))
         held, retreats = path.frames[self._nearest_held], path.retreats[self._nearest_held]
-        onward = self.part.articulation.velocities(self.handhold.point) @ self.handhold.out
-        if onward * (self.openings[-1] - self.openings[0]) > 0:  # a part that was pulled swings on toward the hand
-            later = self.part.articulation.moves_to(self.openings[phases.release :])
-            held[phases.release :] = rotations.compose(rotations.compose(later, rotations.inverse(later[0])), held[-1])
+        later = self.part.articulation.moves_to(
+            self.openings[phases.release :]
+        )  # the hand leaves a part that swings on
+        held[phases.release :] = rotations.compose(rotations.compose(later, rotations.inverse(later[0])), held[-1])
         carried = (self.gait - self.gait[self._nearest_held + phases.grasp])[:, shoulder, :, 3]
         away = minimum_jerk((1 - shares) / 0.45)[:, None]
-        targets = held[..., 3] + away * (carried + way.standoff * skeleton.size * retreats)
+        back = unit(frames[:, shoulder, :, 3] - held[..., 3]) * (1, 1, 0)
+        targets = held[..., 3] + skeleton.size * way.standoff * away * retreats
+        targets += minimum_jerk((0.88 - shares) / 0.45)[:, None] * (carried + DRAWING_BACK * skeleton.size * back)
         free = frames[:, hand]
         early, late = minimum_jerk(shares / 0.8)[:, None], minimum_jerk(shares / 0.92)[:, None]
         places = free[..., 3] + (targets - free[..., 3]) * (late * (1, 1, 0) + early * Z)
@@ -225,14 +270,6 @@ class UpperBodyWork:
         places += np.where(shares < 1, np.minimum(most / length(lines) - 1, 0), 0)[:, None] * lines
         turns = rotations.to_vector(transposed(free[..., :3]) @ held[..., :3])
         return rotations.frame(free[..., :3] @ rotations.from_vector(late * turns), places)
-
-    def _digits(self, frames: Floats, path: HandPath) -> Floats:
-        """Return the digits' angles on all keys. They open on the way, and close once the hand is there."""
-        _, grasp, release, _, _ = self.phases
-        closed = minimum_jerk(np.minimum(self._keys - grasp, release - self._keys) / (FINGER_TIME * self.beat))
-        shaped = path.opened + closed[:, None, None] * (path.digits[self._nearest_held] - path.opened)
-        free = self.skeleton.digit_angles(frames, self.side)
-        return np.asarray(free + minimum_jerk(self._shares / 0.75)[:, None, None] * (shaped - free))
 
     def _with_tuck(self, frames: Floats, tuck: Tuck) -> Floats:
         """Return poses with the free arm changed round a moment."""
