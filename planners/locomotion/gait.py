@@ -32,6 +32,7 @@ SEED_KNEE_BEND = 0.7  # radians of the knees from which the legs are solved, so 
 MIN_BLEND_TIME = 0.45  # seconds in an adult in which the start pose fades (tuned)
 BLEND_TIME_PER_METRE = 0.75  # more seconds for each metre that a joint is away from the gait's pose (tuned)
 MAX_BLEND_TIME = 1.1  # seconds in an adult (tuned)
+SCUFF_CLEARANCE = 0.013  # metres in an adult that a foot which starts in the air stays above the ground (tuned)
 DUCK_SHIFT = 0.13  # leg lengths by which the hips go back to balance a full duck (tuned)
 
 
@@ -166,7 +167,22 @@ class Gait:
             sunk = min(heights[0], 0) * (track.since_landing[grounded] > LONG_STANCE - 1) * (moments[0] == 0)
             sunk = sunk * (1 - self._feet[side].emerged[moments // 2])
             lifts[side] = sagging.lifts_for(measures, self.keys, moments, sunk - heights)
+            if side == self.initial_stance.swinging and moments[0] > 2:
+                lifts[side] = np.maximum(lifts[side], self._scuff_lifts(side, played, grounded[moments > 2][0]))
         return lifts
+
+    def _scuff_lifts(self, side: int, played: Floats, lands: int) -> Floats:
+        """Return the metres by which a foot that starts in the air is raised on each key, so as not to scuff the ground.
+
+        Its swing was cleared for the track, from which the foot differs until its start pose has faded.
+        """
+        measures, stance, moments = self.walker.measures, self.initial_stance, np.arange(2 * lands)
+        ground = (np.tile(one[side], (len(moments), 1)) for one in (stance.points, stance.normals))
+        heights = sagging.sole_heights(measures, side, played[moments], *ground)
+        if self.pelvis.feet[side].soles[lands, 2] < stance.points[side, 2] - SCUFF_CLEARANCE * measures.size:
+            return np.zeros(self.keys)
+        wanted = min(heights[0], SCUFF_CLEARANCE * measures.size) * np.clip(3 - 4 * moments / len(moments), 0, 1)
+        return sagging.lifts_for(measures, self.keys, moments, np.where(wanted > 0, wanted - heights, 0))
 
     @cached_property
     def _upper(self) -> UpperBody:
