@@ -34,7 +34,7 @@ from .context import RequestContext, keys_in
 from .walk_plan import LONGEST, WalkOptions, steps_of, walk_record
 
 AFTERWARDS = 8.0  # seconds that the work on a part may go on for after its grasp (tuned)
-STOPS_SHORT = "'{}' opens only {:.0%} of the way that was asked, since it would then hit something."
+STOPS_SHORT = "'{}' opens only {:.0%} of the way that was asked, since there is no room for more."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,7 +125,7 @@ def plan_on_part(
     captured, operation = yield from walking.along(context, rig, line, planned, keys and keys + keys_in(AFTERWARDS))
     found = yield from _plan_of(context, walking, captured, operation, [one.name for one in keyed], has_events)
     share = (operation.openings[-1] - part.articulation.opening) / (query.opening - part.articulation.opening)
-    return replace(found, messages=(STOPS_SHORT.format(obj.name, share),)) if has_events and share < 0.9 else found
+    return replace(found, messages=(STOPS_SHORT.format(obj.name, share),)) if has_events and share < 0.85 else found
 
 
 def _plan_of(

@@ -46,8 +46,9 @@ def handholds_of(part: Part, goal: float, floor: float, size: float) -> list[Han
     front, articulation, found = part.front, part.articulation, []
     onward = np.sign(goal - articulation.opening) * unit(articulation.velocities(front.centre))
     low, high = sorted((articulation.opening, goal))
-    is_upright = articulation.is_hinge and abs(articulation.axis[2]) > 0.9
-    swings_past = is_upright and low + CHANGING_ROOM < CHANGING_ANGLE < high - CHANGING_ROOM
+    swings_past = (
+        articulation.is_hinge and part.stays_upright and low + CHANGING_ROOM < CHANGING_ANGLE < high - CHANGING_ROOM
+    )
     for sign in (1.0, -1.0) if part.is_passage else (1.0,):
         out = sign * front.axes[2]
         handles = [one for one in part.handles if one.sign == sign][:MOST_HANDLES]
@@ -59,7 +60,7 @@ def handholds_of(part: Part, goal: float, floor: float, size: float) -> list[Han
             _slid(part, front.at(at, -inset * across), along, height)
             for at, inset in ((signs, EDGE_INSET * size), (signs * (1, 1, 0.5), 0.004 * size))
         )
-        normal = out if front.is_upright else unit(out + 2 * side * front.axes[axis])
+        normal = out if part.stays_upright or part.shut_front.is_upright else unit(out + 2 * side * front.axes[axis])
         edge = Handhold("edge", point, normal, BARE_COSTS["edge"][bool(handles)], front.axes[along], 0.0, corner)
         for handle in handles:
             kind: Literal["bar", "knob"] = "knob" if handle.bar is None else "bar"
@@ -69,11 +70,11 @@ def handholds_of(part: Part, goal: float, floor: float, size: float) -> list[Han
                     replace(held, edge=replace(edge, point=corner), cost=SECOND_CHOICE_COST * (not part.is_passage))
                 )
             found.append(replace(held, cost=SECOND_CHOICE_COST * (sign > 0 and swings_past and part.is_passage)))
-        if not (is_pulled := onward @ out > 0.5):
+        if part.stays_upright and onward @ out < 0.5:
             inset = min(PALM_INSET * size, front.sizes[axis] / 2)
             point = _slid(part, front.at(signs, -inset * across), along, max(height, floor + PUSHING_HEIGHT * size))
             found.append(Handhold("face", point, out, BARE_COSTS["face"][bool(handles)]))
-        if is_pulled or not handles:
+        if sign > 0 or onward @ out > 0.5 or not handles:
             found.append(edge)
     return found
 

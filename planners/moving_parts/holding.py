@@ -69,6 +69,11 @@ class Holding:
     freedom: Floats  # (keys,) from 0 while the frame hides the part's edge, to 1 once it is out
     span: slice  # the keys on which this handhold is used; the hand stays as it is on the part on the others
 
+    @property
+    def is_grip(self) -> bool:
+        """Whether the hand closes on a handle, and so keeps one place on the part."""
+        return self.handhold.kind in ("bar", "knob")
+
     @cached_property
     def _own_points(self) -> Floats:
         """The (keys, 3) points at which the hand is aimed, on the part as it stands."""
@@ -90,8 +95,9 @@ class Holding:
         """Return the hand on its handhold, with a `gap` in metres to spare. `rank` counts from the best grip."""
         seen = rotations.rotate(rotations.inverse(self.moves), forearms)
         seen = seen[np.arange(len(seen)).clip(self.span.start, self.span.stop - 1)]
-        is_handle = self.handhold.kind in ("bar", "knob")
-        frames, closed, opened, retreats = self._gripping(seen, gap, rank) if is_handle else self._touching(seen, gap)
+        frames, closed, opened, retreats = (
+            self._gripping(seen, gap, rank) if self.is_grip else self._touching(seen, gap)
+        )
         return HandPath(
             rotations.compose(self.moves, frames),
             *(np.repeat(one[None], len(seen), axis=0) for one in (closed, opened)),
@@ -184,7 +190,7 @@ class Holding:
             shares[:, digit - 1] = np.minimum(shares[:, digit - 1], np.where(is_idle, IDLE_SHARE, 1)[:, None])
             costs += IDLE_COST * is_idle / len(hand.digits)
         costs += SQUARENESS_COST * squareness + ~is_clear + ~touches.any(axis=1)
-        best = np.argsort(costs, kind="stable")[rank]
+        best = np.argsort(costs, kind="stable")[rank % max((costs < 1).sum(), 1)]
         closed = opened[best] + np.maximum(shares[best] - 10 * gap / size, 0)[:, None] * (shut - opened)[best]
         return HandPath(frames[best], closed, opened[best], -ways[best])
 

@@ -1,5 +1,6 @@
 """Plan to open or close a part: choose a hand, a handhold and the stances, walk up, and do it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,13 +39,14 @@ SURROUNDINGS = 4.5  # metres in an adult round a part, within which its scenery 
 # For a door that is passed: the degrees that it swings on by itself, those at which it comes to rest, and a cost (tuned).
 PUSHED_SWINGS = (10, 86, 0.0), (9, 76, 2.5), (7, 67, 6.0), (5, 59, 11.0)
 PULLED_SWINGS = (0, 82, 0.0), (0, 73, 0.5), (0, 65, 2.0), (0, 57, 6.0)
-COASTS = ((0, 0.0), (10, 2.0))  # degrees that any other door may swing on by itself, and a cost (tuned)
+SHORTFALLS = (1.0, 0.0), (0.88, 9.0), (0.72, 22.0)  # shares of any other opening that may do, and a cost (tuned)
 LEAST_GAPS = 0.025, 0.055, 0.0, 0.09  # metres in an adult that the body keeps clear, tried in turn (tuned)
-MAX_TRACKS = 8  # tracks that are tried (tuned)
+MAX_TRACKS = 11  # tracks that are tried (tuned)
 PAUSES = 0.0, 0.35, None  # seconds in an adult before it walks on, tried in turn; the last does not walk on (tuned)
 PULLING_PAUSE = 0.05  # seconds in an adult that are added to those after a pull (tuned)
 ON_THE_SPOT = 0.07, np.radians(14)  # metres in an adult and radians from a stance, which need no walk (tuned)
 LEFT_HAND_COST = 1.0  # since most people would rather use the right (tuned)
+DOUBT = 7  # the cost that a fault of the hand adds to its kind of handhold (tuned)
 GOOD_MARGIN = 3.0  # by which a track may cost more than a handhold does, for dearer handholds to go unsearched (tuned)
 STRIDE = 0.14  # leg lengths by which a foot is ahead of the body as that steps with a door (tuned)
 EARLY_KEYS = 0, 6, 14  # by which a timed walk up to the part ends sooner than it should need to, in turn (tuned)
@@ -107,6 +109,9 @@ class _Operator:
     walk_query: WalkQuery
     progress: Progress
     shunned: list[Floats] = field(default_factory=list)  # stances that have failed
+    doubts: Counter[str] = field(
+        default_factory=Counter
+    )  # costs that the hand's faults have added to kinds of handhold
     walks: dict[bytes, LeadIn] = field(default_factory=dict)  # by the stance that they lead to
 
     @property
@@ -156,6 +161,9 @@ class _Operator:
                 return result if self.walk_query.keys is None else self._on_time(result, track, self.walk_query.keys)
             text = f"In {self.doing}, {result.in_words}. Make more room there."
             refusal = refusal or PlanError("no_route", text, result.where)
+            self.doubts[track.handhold.kind] += DOUBT * (
+                result.joint in self.scene.body.skeleton.hand_joints(track.side)
+            )
             self.shunned.append(track.points[length(track.points - result.where).argmin()])
         text = f"There is no room to stand for {self.doing}, with a hand on it and the body out of its way."
         raise refusal or PlanError("no_route", f"{text} Make more room there.", self.part.front.centre)
@@ -190,19 +198,26 @@ class _Operator:
         raise PlanError("out_of_reach", f"{text} Arrive at another time.", self.part.front.centre)
 
     def _tracks(self, sides: list[str]) -> Iterator[StanceTrack]:
-        """Yield the tracks to try: the best two for each gap, in the light of those that have failed."""
+        """Yield the tracks to try: the best few for each gap, in the light of those that have failed."""
         search, count = self._search(), 0
         handholds = sorted(
             handholds_of(self.part, self.opening, search.floor.level, self.size), key=lambda one: one.cost
         )
         for gap in LEAST_GAPS:
             self.progress.enter("Finding where to stand", 0.3)
-            for track in self._ranked(search, handholds, sides, gap, is_thorough=count > 0)[: 3 if count else 2]:
+            tracks = self._found(search, handholds, sides, gap, is_thorough=count > 0)
+            for _ in range(min(3 if count else 2, len(tracks))):
+                tracks.remove(
+                    track := min(
+                        tracks,
+                        key=lambda one: one.cost + LEFT_HAND_COST * (one.side == "L") + self.doubts[one.handhold.kind],
+                    )
+                )
                 yield track
                 if (count := count + 1) == MAX_TRACKS:
                     return
 
-    def _ranked(
+    def _found(
         self, search: StanceSearch, handholds: list[Handhold], sides: list[str], gap: float, is_thorough: bool
     ) -> list[StanceTrack]:
         found: list[StanceTrack] = []
@@ -210,7 +225,7 @@ class _Operator:
             if found and not is_thorough and handhold.cost > found[0].handhold.cost + GOOD_MARGIN:
                 break
             found += filter(None, (search.track(handhold, side, gap, self.shunned, self.progress) for side in sides))
-        return sorted(found, key=lambda track: track.cost + LEFT_HAND_COST * (track.side == "L"))
+        return found
 
     def _search(self) -> StanceSearch:
         part, query, stance = self.part, self.query, self.start.initial_stance
@@ -244,12 +259,12 @@ class _Operator:
         return float(heights[0] if self.part.is_passage else heights.min())
 
     def _releases(self) -> list[Release]:
-        """Return the ways to finish. Only a door that opens on an upright hinge may swing on by itself."""
+        """Return the ways to finish. A part that is hard to open as far as was asked is opened less."""
         articulation, goal = self.part.articulation, self.opening
-        if not (articulation.is_hinge and abs(articulation.axis[2]) > 0.9 and goal > articulation.opening):
+        if goal < articulation.opening:
             return [Release(goal, goal)]
-        if self.query.onward is None:
-            found = [Release(goal - np.radians(coast), goal, cost) for coast, cost in COASTS]
+        if self.query.onward is None or not articulation.is_hinge:
+            found = [Release(share * goal, share * goal, cost) for share, cost in SHORTFALLS]
         else:
             swings = PULLED_SWINGS if self.part.shut_front.offsets(self.query.onward)[2] < 0 else PUSHED_SWINGS
             finals = [min(np.radians(final), goal) for _, final, _ in swings]

@@ -33,6 +33,11 @@ class Part:
     def is_drawer(self) -> bool:
         return not self.articulation.is_hinge and abs(float(self.articulation.axis @ self.front.axes[2])) > 0.7
 
+    @property
+    def stays_upright(self) -> bool:
+        """Whether its front does, which is not so for a lid or a flap."""
+        return self.front.is_upright and (not self.articulation.is_hinge or abs(float(self.articulation.axis[2])) > 0.9)
+
     @cached_property
     def handles(self) -> list[PanelHandle]:
         """Its handles. Those inside a drawer are none."""

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..body.contacts import Anchor, Contact, footfalls
 from ..body.crowding import with_stiff_arms_brushing
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import ARM, SIDES
-from ..geometry import queries, rotations
+from ..editing.plan_fixer import PlanSetting
+from ..geometry import rotations
 from ..geometry.rotations import length, unit
-from ..geometry.tree import build_tree
 from ..geometry.world import World
 from ..locomotion.ending import SETTLING_TIME, WalkEnding
 from ..locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
@@ -27,6 +27,7 @@ from ..locomotion.upper_body import AvoidanceOffsets
 from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..motion.motion import Motion
 from ..motion.moved_scenery import MovedScenery
+from ..motion.slips import Slip
 from ..motion.timing import STRIDING
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
@@ -44,7 +45,10 @@ RETURN_TIMES = 0.7, 1.3  # the same for the return (tuned)
 GRASP_LAGS = -0.05, 0.65  # seconds in an adult after the last step up to the part, likewise (tuned)
 DEEPEST_CROUCH = 0.45  # leg lengths by which the hips then sink
 MOST_BENDS = np.radians((75, 42))  # of the wrist in a hold: in all, and aside (tuned)
-LOOSE_GAP = 0.012  # metres in an adult from the part, beyond which a hand does not hold it (tuned)
+MAX_FIXED = 2  # ways of the arms that are given to the collision fixer, if none is clear by itself (tuned)
+MAX_FIXES = 4  # collisions that it removes from one (tuned)
+FIXING_ATTEMPTS = 2  # of its attempts, those that move the arm alone
+LOOSE_GAP = 0.014  # metres in an adult from the part, beyond which a hand does not hold it (tuned)
 RETURNED_SHARE = 0.55  # of the return, after which a walk may take over (tuned)
 # The ways of the busy arm and of the free one, tried in turn (tuned).
 ARM_WAYS = (
@@ -139,6 +143,7 @@ def performed(
     hand = skeleton.index[f"hand.{track.side}"]
     busy, free = (arm_joints(skeleton, side) for side in sorted(SIDES, key=lambda side: side != track.side))
     ways, tucks, kept = list(ARM_WAYS), list(TUCKS), list[Tuck]()
+    fixable = list[tuple[Operation, Collision]]()
     while True:
         progress.tick()
         poses, hands = work.poses(ways[0], kept)
@@ -147,18 +152,56 @@ def performed(
         motion = Motion(poses, skeleton.parents, scene.interval, contacts)
         operation = Operation(lead_in, part, track.side, motion, travel, footprints, openings, phases, moved)
         if (
-            hit := _strain(operation, walker.time_scale)
-            or _loose_hand(operation, work.change)
-            or operation.fault(progress)
+            hit := _strain(operation, walker.time_scale) or _loose_hand(operation, work) or operation.fault(progress)
         ) is None:
             return operation, False
+        fixable += [(operation, hit)] if _spell_of(operation, hit) and (busy | free)[hit.joint] else []
         if busy[hit.joint] and len(ways) > 1:
             ways.pop(0)
         elif free[hit.joint] and tucks:
             key = hit.time / scene.interval
             kept = [*(one for one in kept if abs(one.key - key) > beat), Tuck(key, *tucks.pop(0))]
         else:
+            for fixed in filter(None, (_fixed(*pair, busy | free, progress) for pair in fixable[:MAX_FIXED])):
+                return fixed, False
             return hit, hit.time / scene.interval > release - 0.3 * beat
+
+
+def _spell_of(operation: Operation, hit: Collision) -> tuple[int, int] | None:
+    """Return the keys of the spell before or after the hold in which a collision is, if it is one and is in such a spell."""
+    key, phases = hit.time / operation.motion.interval, operation.phases
+    spells = (0, phases.grasp), (max(phases.rest, phases.release), len(operation.openings) - 1)
+    return (
+        None if isinstance(hit, JointStrain | Slip) else next(((a, b) for a, b in spells if a + 2 < key < b - 2), None)
+    )
+
+
+def _fixed(operation: Operation, hit: Collision | None, arms: Bools, progress: Progress) -> Operation | None:
+    """Return an operation in which the collision fixer has led the arms round what they hit while the part is still."""
+    start = operation.lead_in.start
+    scene = start.planning_scene
+    for _ in range(MAX_FIXES):
+        if hit is None or not arms[hit.joint] or (spell := _spell_of(operation, hit)) is None:
+            break
+        motion, move = operation.motion, rotations.to_4x4(operation.moved.moves[spell[0]])
+        scenery = scene.world.with_static(
+            [replace(one, matrix=move @ one.matrix) for one in operation.moved.scenery.obstacles]
+        ).static
+        space = (
+            start.space.with_scenery(scenery.tree).ending_in(motion.frames[spell[0]]).ending_in(motion.frames[spell[1]])
+        )
+        setting = PlanSetting(space, scenery, scene.limits, {}, scene.path_planner.find_detour)
+        within = replace(hit, time=hit.time - spell[0] * motion.interval)
+        mended = setting.without_collision(
+            motion.part(*spell), within, FIXING_ATTEMPTS, np.random.default_rng(hit.joint), progress
+        )
+        if mended is None:
+            break
+        frames = np.concatenate([motion.frames[: spell[0]], mended.frames, motion.frames[spell[1] + 1 :]])
+        operation = replace(operation, motion=replace(motion, frames=frames))
+        if (hit := _strain(operation, start.walker.time_scale) or operation.fault(progress)) is None:
+            return operation
+    return None
 
 
 def _timed(
@@ -200,25 +243,23 @@ def _timed(
     return gait, phases, schedule.openings[(np.arange(gait.keys) - begins).clip(0, len(schedule.openings) - 1)]
 
 
-def _loose_hand(operation: Operation, change: Floats) -> Collision | None:
+def _loose_hand(operation: Operation, work: UpperBodyWork) -> Collision | None:
     """Return the first key on which the part is moved although the hand does not touch it, and is not changing its hold."""
-    motion, body = operation.motion, operation.lead_in.start.planning_scene.body.bare
-    keys, joints = (
-        np.arange(operation.phases.grasp, operation.phases.release),
-        body.skeleton.hand_joints(operation.side),
+    motion, body = operation.motion, operation.lead_in.start.planning_scene.body
+    keys, hand = (
+        np.arange(operation.phases.grasp, operation.phases.release + 1),
+        body.skeleton.index[f"hand.{operation.side}"],
     )
-    speeds = np.abs(np.gradient(operation.openings))[keys] * operation.part.lever / motion.interval
-    keys, own = (
-        keys[(speeds > np.max(speeds) / 3) & (np.abs(change[:-1] - 0.5) > 0.65)],
-        np.isin(body.shapes.joints, joints),
+    speeds = np.abs(np.gradient(operation.openings))[keys]
+    gaps = length(work.ways_to_touch(motion.frames[keys], operation.moved.moves[keys]))
+    is_loose = (
+        (speeds > speeds.max() / 3) & (np.abs(work.change - 0.5) > 0.65) & (gaps > LOOSE_GAP * body.skeleton.size)
     )
-    seen = rotations.compose(operation.moved.undoing[keys, None], motion.frames[keys][:, body.shapes.joints[own]])
-    centres = rotations.transform(seen, body.shapes.spheres[own, :3])
-    distances = queries.nearest(build_tree(operation.part.triangles), centres, body.skeleton.size).distance
-    gaps = (distances.reshape(len(keys), own.sum()) - body.shapes.spheres[own, 4]).min(axis=1, initial=np.inf)
-    for key in keys[own.any() & (gaps > LOOSE_GAP * body.skeleton.size)][:1].tolist():
-        part, where = body.part(joints[0], np.zeros(3)), motion.frames[key, joints[0], :, 3]
-        return JointStrain(key * motion.interval, joints[0], part, None, 0.0, where, "would find no hold")
+    for key in keys[is_loose][:1].tolist():
+        where = motion.frames[key, hand, :, 3]
+        return JointStrain(
+            key * motion.interval, hand, body.part(hand, np.zeros(3)), None, 0.0, where, "would find no hold"
+        )
     return None
 
 

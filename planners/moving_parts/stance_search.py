@@ -25,7 +25,7 @@ from .trunk import EASY_BEARING, HAND_LENGTH, TrunkPoses, body_axes
 
 STAGE_TRAVEL = 0.12  # metres in an adult that the handhold goes from one stage to the next (tuned)
 FURTHEST = 1.05  # metres in an adult from a stance to the handhold, seen from above (tuned)
-NEAREST = 0.27  # the least such distance (tuned)
+NEAREST = 0.33  # the least such distance (tuned)
 EXTENSIONS = 0.52, 0.97  # the least and the most share of its length that the arm may have (tuned)
 BEARINGS = np.radians((-38, 100))  # outward from straight ahead, between which the handhold must lie (tuned)
 BEARING_SPREAD = np.radians(42)  # from the easiest bearing, which costs one unit (tuned)
@@ -34,6 +34,8 @@ INCIDENCES = {"bar": np.radians(62), "knob": np.radians(66), "face": np.radians(
 ELBOW_RADIUS = 0.045  # metres in an adult (tuned)
 ELBOW_DROP = 0.07  # metres in an adult by which it hangs below the line from the shoulder to the wrist (tuned)
 ELBOW_FLARE = 0.07  # the same outward (tuned)
+KNEE_ROOM = 0.19  # metres in an adult between a crouching knee and the line of the arm that passes it (tuned)
+KNEE_COST = 14.0  # of having none (tuned)
 STEP_COSTS = 7.0, 10.0, 16.0  # of a metre in an adult forward, backward and sideways (tuned)
 HASTE_COST = 22.0  # of its square within one stage, which spreads the steps over the stages (tuned)
 TURN_COSTS = 0.0, 0.45, 1.5  # of turning by none, one and two of the lattice's yaws within a stage (tuned)
@@ -41,6 +43,8 @@ APPROACH_COST = 2.5  # of a metre in an adult from where the character comes (tu
 ONWARD_COST = 8.0  # of a metre in an adult that is left to walk afterwards (tuned)
 HEADING_COST = 1.4  # of a squared radian between the facing and the way on which it comes or goes on (tuned)
 STANDING_BONUS = 2.0  # by which a way without steps may cost more (tuned)
+WADDLING_COST = 30.0  # of taking steps with a handhold at the floor, which needs a deep crouch (tuned)
+LOW_HANDHOLD = 0.8  # leg lengths above the floor at which that has fallen to nothing (tuned)
 STAYING_BONUS = 9.0  # the same for staying where it stands (tuned)
 SHUNNED_RADIUS = 0.2  # metres in an adult round a stance that has failed (tuned)
 SHUNNED_COST = 2.5  # at each stage (tuned)
@@ -112,11 +116,17 @@ class StanceSearch:
     ) -> Iterator[StanceTrack]:
         """Yield for each release the cheapest track with steps, and the cheapest without."""
         floor = self.floor
+        waddling = WADDLING_COST * max(
+            1 - (handhold.point[2] - floor.level) / floor.model.measures.leg / LOW_HANDHOLD, 0
+        )
         for release in self.releases:
             if (last := max(int(np.abs(openings - release.opening).argmin()), 1)) >= len(totals):
                 continue
             ends = self._end_costs(release.final, np.isfinite(totals[last])) + release.cost + handhold.cost
-            for costs, takes_steps in ((totals[last] + ends, True), (still[last] + ends - STANDING_BONUS, False)):
+            for costs, takes_steps in (
+                (totals[last] + ends + waddling, True),
+                (still[last] + ends - STANDING_BONUS, False),
+            ):
                 if np.isfinite(costs.min()):
                     nodes = [np.unravel_index(costs.argmin(), costs.shape)]
                     for stage in range(last - 1, -1, -1):
@@ -125,7 +135,8 @@ class StanceSearch:
                         )
                     rows, columns, facings = np.array(nodes[::-1]).T
                     way = self._way_on(release.final, rows[-1], columns[-1])
-                    stances = floor.points[rows, columns], np.unwrap(floor.yaws[facings]), openings[: last + 1]
+                    held = np.linspace(openings[0], release.opening, last + 1)
+                    stances = floor.points[rows, columns], np.unwrap(floor.yaws[facings]), held
                     yield StanceTrack(handhold, side, *stances, release.final, float(costs.min()), way)
 
     def _staying(
@@ -163,14 +174,23 @@ class StanceSearch:
         trunks, costs, extensions = floor.model.reaching(rotations.rotate(axes, target - points[rows]), side)
         shoulders = points[rows] + rotations.rotate(rotations.transposed(axes), floor.model.shoulders(trunks, side))
         toward = unit((shoulders - target) * (1, 1, 0) + 0.05 * size * out)
-        incidences = np.abs(arctan2(rotations.cross(toward, out)[:, 2], toward @ out)) * float(length(out[:2]) > 0.5)
+        incidences = np.abs(arctan2(rotations.cross(toward, out)[:, 2], toward @ out)) * floor.part.stays_upright
         costs += ((bearings - EASY_BEARING) / BEARING_SPREAD) ** 2 + 2 * (incidences / INCIDENCES[handhold.kind]) ** 3
         is_kept = (extensions > EXTENSIONS[0]) & (extensions < EXTENSIONS[1]) & (incidences < INCIDENCES[handhold.kind])
         rows, costs, shoulders = rows[is_kept], costs[is_kept], shoulders[is_kept]
         wrists = target + HAND_LENGTH * size * unit(unit(shoulders - target) + 0.8 * out)
         elbows = (shoulders + wrists) / 2 + size * (MIRRORS[side] * ELBOW_FLARE * left_of(yaws[rows]) - ELBOW_DROP * Z)
         arms = np.stack([elbows, 0.25 * shoulders + 0.75 * wrists], axis=1)
-        gaps = floor.gaps(points[rows], yaws[rows], TrunkPoses(*(column[is_kept] for column in trunks)), opening)
+        trunks = TrunkPoses(*(column[is_kept] for column in trunks))
+        knees = points[rows] + rotations.rotate(
+            rotations.transposed(axes[is_kept]), floor.model.knees(trunks, MIRRORS[side])
+        )
+        lines = unit(wrists - shoulders)
+        apart = length(rotations.reject(knees - shoulders, lines)) + np.maximum(
+            ((knees - wrists) * lines).sum(axis=1), 0
+        )
+        costs += KNEE_COST * np.maximum(1 - apart / (KNEE_ROOM * size), 0)
+        gaps = floor.gaps(points[rows], yaws[rows], trunks, opening)
         costs += floor.crowding(gaps, least_gap)
         costs += 0.5 * floor.crowding(floor.room(arms, opening).min(axis=1) - ELBOW_RADIUS * size, 0.0)
         for place in shunned:

@@ -18,9 +18,9 @@ from ..body.roles import SIDES
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
-from ..geometry.rotations import Z, length
+from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import ahead_of, left_of
-from ..locomotion.walker import SIDE_SIGNS, BodyMeasures
+from ..locomotion.walker import SIDE_SIGNS, TOE_OUT, BodyMeasures
 from ..repeatable import arctan2, exp
 
 # The ways to get the shoulder nearer: degrees of lean, leg lengths by which the hips sink, and a cost (tuned).
@@ -35,6 +35,8 @@ WAYS = np.array(
         (55, 0.3, 6.2),
         (56, 0.4, 7.0),
         (57, 0.48, 8.2),
+        (62, 0.55, 9.2),
+        (50, 0.6, 9.2),
         (30, 0.16, 4.6),
         (38, 0.3, 6.2),
         (44, 0.44, 7.6),
@@ -44,6 +46,7 @@ SOFTNESS = 0.35  # the difference in cost over which one way blends into the nex
 EASY_EXTENSION = 0.84  # share of its length at which an arm is at ease (tuned)
 EXTENSION_SPREAD = 0.15  # the difference from that which costs one unit (tuned)
 HAND_LENGTH = 0.095  # metres in an adult that the hand adds between the wrist and what it holds (tuned)
+HEAD_LEAN = 1.15  # the factor on a lean by which the head goes forward, as the spine curves (tuned)
 PELVIS_SHARE = 0.62  # of a lean, that the pelvis takes; the spine takes the rest (tuned)
 HIPS_BACK = 0.17, 0.2  # leg lengths by which the hips go back for each sine of the lean, and of sinking (tuned)
 TURN_SHARE = 0.4  # of a handhold's bearing from the easiest, by which the chest turns (tuned)
@@ -51,9 +54,10 @@ EASY_BEARING = np.radians(22)  # outward from straight ahead (tuned)
 MOST_TURN = np.radians(28)  # of the chest (tuned)
 HEEL_LIFT = np.radians(110)  # for each leg length that the hips sink beyond `FLAT_FOOTED` (tuned)
 FLAT_FOOTED = 0.22  # leg lengths (tuned)
-KNEE_SPREAD = np.radians(38)  # of each knee, for each leg length that the hips sink (tuned)
-HANGING_SHARE = 0.55  # of the lean, that the arms make up as they hang (tuned)
-ARM_SPREAD = np.radians(42)  # of each arm, for each leg length that the hips sink (tuned)
+KNEE_SPREAD = np.radians(46)  # of each knee, for each leg length that the hips sink (tuned)
+HANGING_SHARE = 0.62  # of the lean, that the arms make up as they hang (tuned)
+ARM_SPREAD = np.radians(36)  # of each arm, for each leg length that the hips sink (tuned)
+ELBOW_BEND = np.radians(105)  # likewise, which brings a free hand beside its knee (tuned)
 
 
 class TrunkPoses(NamedTuple):
@@ -109,18 +113,32 @@ class TrunkModel:
         """Return where one shoulder is in some poses."""
         return self._on_spine(trunks, self._shoulder[1], MIRRORS[side] * self._shoulder[0])
 
+    def knees(self, trunks: TrunkPoses, sign: float) -> Floats:
+        """Return where the knee on the side with a sign is in some poses."""
+        leg, width = self.measures.leg, self.measures.ankle_offsets[1]
+        hips, ankles = self._on_spine(trunks, 0.0), np.array([0, 0, self.hip_height - 0.99 * leg])
+        lines, spread = hips - ankles, KNEE_SPREAD * trunks.sinks / leg + TOE_OUT
+        bulges = np.sqrt(np.maximum(leg**2 - length(lines) ** 2, 0)) / 2
+        ahead = unit(lines[..., [0, 2, 1]] * (0, 1, -1))
+        offsets = np.cos(spread)[..., None] * ahead + np.multiply.outer(np.sin(spread), (sign, 0, 0))
+        return np.asarray((hips + ankles) / 2 + (sign * width, 0, 0) + bulges[..., None] * offsets)
+
     def spheres(self, trunks: TrunkPoses) -> tuple[Floats, Floats]:
         """Return the (poses, n, 3) centres and the radii of a few spheres that stand for the body without its arms."""
         measures, size, volume = self.measures, self.measures.size, self.measures.volume
         limb, width = 0.075 * size, measures.ankle_offsets[1]
         hips = self._on_spine(trunks, 0.0)
-        knee_reach = np.sqrt(np.maximum(measures.leg**2 - (0.99 * measures.leg - trunks.sinks) ** 2, 0)) / 2
-        knees = (hips + (0, 0, self.hip_height - 0.99 * measures.leg)) / 2 + np.multiply.outer(knee_reach, (0, 1, 0))
         toes = 0 * hips + (0, measures.feet[0].tip - limb + self.stride, 1.2 * limb)
-        rows = [(hips, 1.1 * volume.trunk_half_depth), (self._on_spine(trunks, self._head[0]), self._head[1])]
+        rows = [
+            (hips, 1.1 * volume.trunk_half_depth),
+            (
+                self._on_spine(trunks._replace(leans=HEAD_LEAN * trunks.leans), self._head[0]) + (0, 0.03 * size, 0),
+                self._head[1],
+            ),
+        ]
         rows.append((self._on_spine(trunks, 0.65 * self._shoulder[1]), volume.trunk_half_depth))
         for sign in SIDE_SIGNS:
-            rows += [(knees + (sign * width, 0, 0), limb), (toes + (sign * width, 0, 0), limb)]
+            rows += [(self.knees(trunks, sign), limb), (toes + (sign * width, 0, 0), limb)]
             for height in (0.0, 0.85 * self._shoulder[1]):  # a hanging hand, and a shoulder
                 rows.append((self._on_spine(trunks, height, sign * (volume.half_width - limb)), limb))
         rows += [(0 * hips + (x, -y, z), radius) for x, y, z, radius in volume.load_spheres[:4]]
@@ -160,6 +178,8 @@ def with_trunk(measures: BodyMeasures, frames: Floats, yaws: Floats, trunks: Tru
         moved = skeleton.turned(moved, joint, curve / len(spine))
     for side, foot, toe, sign in zip(SIDES, FEET, TOES, SIDE_SIGNS, strict=True):
         hanging = -HANGING_SHARE * leans * left + sign * ARM_SPREAD * sinks / leg * ahead_of(yaws)
+        bend = ELBOW_BEND * sinks / leg * measures.body.is_free(side)
+        moved = skeleton.turned(moved, skeleton.index[f"forearm.{side}"], -bend * left)
         moved = skeleton.turned(moved, skeleton.index[f"upper_arm.{side}"], hanging)
         most = skeleton.has_toes(side) * greatest_heel_lift(measures.body, side)
         lifts = np.clip(HEEL_LIFT * (sinks / leg - FLAT_FOOTED), 0, most) * frames[:, toe, :, 0]

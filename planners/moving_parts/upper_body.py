@@ -12,8 +12,9 @@ from ..body.arm_ik import put_hand
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import ARM, SIDES
 from ..body.skeleton import MIRRORS, Skeleton
-from ..geometry import rotations
+from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, transposed, unit
+from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.contact_ik import with_contacts_met
 from ..motion.timing import minimum_jerk
@@ -26,18 +27,24 @@ from .part import Part
 from .trunk import TrunkModel, TrunkPoses, body_axes, with_trunk
 
 TRUNK_SMOOTHING = 0.16  # seconds in an adult (tuned)
+TRUNK_LEAD = 0.86  # share of the reach's time in which the trunk gets there, so the hand comes in straight (tuned)
 LONGEST_ARM = 0.965  # share of its length beyond which the trunk leans toward the hand (tuned)
 MOST_EXTRA_LEAN = np.radians(22)  # by which it does (tuned)
 FINGER_TIME = 0.17  # seconds in an adult in which the fingers close or open (tuned)
 LEAVING_TIME = 0.3  # seconds in an adult from the hold, within which the hand gives way less to other things (tuned)
 DRAWING_BACK = 0.14  # metres in an adult toward the shoulder, from where the hand comes straight in (tuned)
-CHANGING_TIME = 0.42  # seconds in an adult in which the hand goes from a handle to the edge, or back (tuned)
+CHANGING_TIME = 0.38  # seconds in an adult in which the hand goes from a handle to the edge, or back (tuned)
+ROUND_THE_KNEE = 0.22, 0.3  # metres out and up by which the hand swerves, for each metre that the hips sink (tuned)
+TOUCHING_GAP = (
+    0.004  # metres in an adult from the hand's nearest skin to the part, beyond any gap that is asked (tuned)
+)
+SKIN_PROBES = 300  # samples of the hand's skin by which that is measured (tuned)
 FLARES = np.linspace(-0.75, 0.6, 7)  # radians by which the elbow may be turned out and up (tuned)
 FLARE_COST = 0.3  # of a squared radian of that; one of the wrist's bend costs 1 to the palm or the back (tuned)
 SIDE_BEND_COST = 3.0  # of a squared radian of the wrist's bend aside (tuned)
 GLANCE_LEAD = 0.45  # seconds in an adult by which the eyes are on the handhold before the reach begins (tuned)
-GLANCE_SHARES = 0.6, 0.45  # of the way to the handhold by which the head turns, and nods (tuned)
-MOST_GLANCE = np.radians((42, 30))  # the same at most (tuned)
+GLANCE_SHARES = 0.6, 0.36  # of the way to the handhold by which the head turns, and nods (tuned)
+MOST_GLANCE = np.radians((42, 22))  # the same at most (tuned)
 HEAD_RIGHTING = 0.55  # share of the trunk's lean that the neck takes out again (tuned)
 FREE_EDGE = 0.07, 0.2  # metres in an adult that an edge has come out, between which the fingers go round it (tuned)
 
@@ -147,7 +154,7 @@ class UpperBodyWork:
         targets = rotations.rotate(body_axes(self._yaws[self._held]), self._points - self.travel[self._held, :, 3])
         wanted = self.model.reaching(targets, self.side)[0]
         smooth = (gaussian_filter1d(one[self._nearest_held], TRUNK_SMOOTHING * self.beat) for one in wanted)
-        trunks = TrunkPoses(*(one * minimum_jerk(self._shares) for one in smooth))
+        trunks = TrunkPoses(*(one * minimum_jerk(self._shares / TRUNK_LEAD) for one in smooth))
         return self._with_glance(with_trunk(self.model.measures, self.gait, self._yaws, trunks), trunks)
 
     def _with_glance(self, frames: Floats, trunks: TrunkPoses) -> Floats:
@@ -204,9 +211,42 @@ class UpperBodyWork:
             rough = holding.roughly(unit(holding.points - frames[:, upper, :, 3]))
             posed = put_hand(skeleton, frames, self.side, rough, np.full(len(frames), way.flare))[..., 3]
             forearms = gaussian_filter1d(unit(posed[:, hand] - posed[:, lower]), 0.14 * self.beat, 0, mode="nearest")
-            paths.append(holding.path(unit(forearms), way.gap * skeleton.size, way.rank))
+            path = holding.path(unit(forearms), way.gap * skeleton.size, way.rank)
+            paths.append(self._nestled(path, holding, way.gap * skeleton.size))
         outs = rotations.rotate(holding.moves, self.handhold.out)
         return changing(*paths, outs, self.change, skeleton.size * way.standoff / 0.08) if len(paths) > 1 else paths[0]
+
+    def _nestled(self, path: HandPath, holding: Holding, gap: float) -> HandPath:
+        """Return a hand moved on until its skin nearly touches the part, since its spheres may be far fatter."""
+        posed = self.skeleton.with_digits(
+            put_hand(self.skeleton, self._bent[self._held], self.side, path.frames), self.side, path.closed
+        )
+        ways = self.ways_to_touch(posed, holding.moves)
+        ways *= np.maximum(1 - (gap + TOUCHING_GAP * self.skeleton.size) / length(ways).clip(min=1e-9), 0)[:, None]
+        ways = (
+            np.median(ways[holding.span], axis=0)
+            if holding.is_grip
+            else gaussian_filter1d(ways, 1.5, 0, mode="nearest")
+        )
+        return path._replace(
+            frames=rotations.frame(path.frames[..., :3], path.frames[..., 3] + rotations.rotate(holding.moves, ways))
+        )
+
+    def ways_to_touch(self, frames: Floats, moves: Floats) -> Floats:
+        """Return the shortest move from the hand's skin in each of some poses to the part, as that stands before `moves`."""
+        body = self.model.measures.body.bare
+        probes = np.flatnonzero(np.isin(body.probe_joints, self.skeleton.hand_joints(self.side)))
+        if not len(probes):
+            return np.zeros((len(frames), 3))
+        skin = rotations.transform(
+            rotations.inverse(moves)[:, None], body.skin(frames, probes[:: 1 + len(probes) // SKIN_PROBES])
+        )
+        ways = queries.nearest(self._part_tree, skin, self.skeleton.size).point.reshape(skin.shape) - skin
+        return np.asarray(ways[np.arange(len(ways)), length(ways).argmin(axis=1)])
+
+    @cached_property
+    def _part_tree(self) -> TriangleTree:
+        return build_tree(self.part.triangles)
 
     def _flares(self, frames: Floats, hands: Floats, way: ArmWay) -> Floats:
         """Return for all keys the turn of the elbow that eases the wrist most, with the hold's hands at some frames."""
@@ -259,12 +299,17 @@ class UpperBodyWork:
         held[phases.release :] = rotations.compose(rotations.compose(later, rotations.inverse(later[0])), held[-1])
         carried = (self.gait - self.gait[self._nearest_held + phases.grasp])[:, shoulder, :, 3]
         away = minimum_jerk((1 - shares) / 0.45)[:, None]
+        outs = rotations.rotate(self.clearing.moved.moves, self.handhold.out)
         back = unit(frames[:, shoulder, :, 3] - held[..., 3]) * (1, 1, 0)
         targets = held[..., 3] + skeleton.size * way.standoff * away * retreats
-        targets += minimum_jerk((0.88 - shares) / 0.45)[:, None] * (carried + DRAWING_BACK * skeleton.size * back)
+        targets += minimum_jerk((0.88 - shares) / 0.45)[:, None] * (
+            carried + skeleton.size * (DRAWING_BACK * back + way.standoff / 2 * outs)
+        )
         free = frames[:, hand]
         early, late = minimum_jerk(shares / 0.8)[:, None], minimum_jerk(shares / 0.92)[:, None]
         places = free[..., 3] + (targets - free[..., 3]) * (late * (1, 1, 0) + early * Z)
+        sunk = (self.gait - frames)[:, 0, 2, 3].max() * np.sin(np.pi * minimum_jerk(shares / 0.9))  # a thigh comes up
+        places += sunk[:, None] * (ROUND_THE_KNEE[0] * MIRRORS[self.side] * left_of(self._yaws) + ROUND_THE_KNEE[1] * Z)
         lines = places - frames[:, shoulder, :, 3]
         most = np.maximum(0.99 * self.model.arm, length(free[..., 3] - frames[:, shoulder, :, 3]))
         places += np.where(shares < 1, np.minimum(most / length(lines) - 1, 0), 0)[:, None] * lines
