@@ -69,6 +69,7 @@ class _Errand:
 
     def plan(self) -> jobs.Request[Plan]:
         parts = [obj for obj in part_marks.marked() if obj not in self.done_with and not part_marks.of(obj).is_locked]
+        beyond: PlanError | None = None  # why there is no route even through the doors
         if parts and self.stages < MOST_STAGES:
             yield jobs.load_kernels
             context = RequestContext.of(self.character, self.options)
@@ -76,11 +77,17 @@ class _Errand:
             if shutting := self._shutting_in(context, [obj for obj in parts if not part_marks.of(obj).is_passage]):
                 return (yield from self._after_opening(context, *shutting))
             doors = [obj for obj in parts if part_marks.of(obj).is_passage and self.options.get(DOORS) != "avoid"]
-            if doors and (found := (yield from self._first_door(context, doors))):
+            try:
+                found = (yield from self._first_door(context, doors)) if doors else None
+            except PlanError as refusal:  # the request may yet be met from where the character is
+                found, beyond = None, refusal
+            if found:
                 return (yield from with_fallback(self._through(context, *found), partial(self._without, found[0])))
         try:
             return (yield from self.planner(self.character, self.options))
         except PlanError as refusal:
+            if beyond and refusal.status == "no_route" and any(f"'{obj.name}'" in str(refusal) for obj in parts):
+                raise beyond from None
             refusal.args = (" ".join([str(refusal), *self._remedies(refusal)]),)
             raise
 
@@ -151,31 +158,26 @@ class _Errand:
     def _first_door(
         self, context: RequestContext, doors: list[Object]
     ) -> jobs.Request[tuple[Object, Crossing, "_Itinerary"] | None]:
-        """Return the first door that the best route leads through. A refusal is left for the request's own planner."""
-        with unless_refused():
-            with timeline.visiting(context.start, context.armature):
-                rig, start = standing(context.armature)
-                target = (
-                    part_plan.chosen_part(context, self.options) if isinstance(self.options, Open | Close) else None
-                )
-                shown = (obj for obj in doors if obj != target and obstacles.pieces_of(holds.parts(obj), rig.to_plan))
-                read = {moving_parts.read(obj, rig.to_plan): obj for obj in shown}
-                way = _Itinerary(rig, *self._destination(rig, start, target))
-            walking = self._walking()
-            query = walking.query(context, rig, way.destination, via=way.via)
+        """Return the first door that the best route leads through, or refuse if not even the doors give a route."""
+        with timeline.visiting(context.start, context.armature):
+            rig, start = standing(context.armature)
+            target = part_plan.chosen_part(context, self.options) if isinstance(self.options, Open | Close) else None
+            shown = (obj for obj in doors if obj != target and obstacles.pieces_of(holds.parts(obj), rig.to_plan))
+            read = {moving_parts.read(obj, rig.to_plan): obj for obj in shown}
+            way = _Itinerary(rig, *self._destination(rig, start, target))
+        walking = self._walking()
+        query = walking.query(context, rig, way.destination, via=way.via)
 
-            def routed(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[Crossing | None, int]]:
-                return (yield partial(routes.first_crossing, scene, list(read), query)), 0
+        def routed(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[Crossing | None, int]]:
+            return (yield partial(routes.first_crossing, scene, list(read), query)), 0
 
-            line = np.array([start, *(point for point, _ in way.via), way.destination.point])
-            unseen = [
-                place
-                for place in (self._subject(), *self._via())
-                if isinstance(place, Object) and places.is_curve(place)
-            ]
-            context = RequestContext.of(self.character, self.options, exclude=unseen)
-            if crossing := (yield from walking.along(context, rig, line, routed, 1))[1]:
-                return read[crossing.door], replace(crossing, passed=crossing.passed - bool(walking.passing)), way
+        line = np.array([start, *(point for point, _ in way.via), way.destination.point])
+        unseen = [
+            place for place in (self._subject(), *self._via()) if isinstance(place, Object) and places.is_curve(place)
+        ]
+        context = RequestContext.of(self.character, self.options, exclude=unseen)
+        if crossing := (yield from walking.along(context, rig, line, routed, 1))[1]:
+            return read[crossing.door], replace(crossing, passed=crossing.passed - bool(walking.passing)), way
         return None
 
     def _walking(self) -> WalkOptions:

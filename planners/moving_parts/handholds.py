@@ -15,6 +15,7 @@ PALM_INSET = 0.16  # metres in an adult from the free edge to the middle of a pu
 EDGE_INSET = 0.075  # the same for fingertips, while the frame hides the edge (tuned)
 END_INSET = 0.09  # metres in an adult that either keeps from the other edges (tuned)
 OVER_HANDLE = 0.08  # metres in an adult by which a bare hand keeps above a handle (tuned)
+HAND_LENGTHS = {"bar": 0.09, "knob": 0.115, "face": 0.07, "edge": 0.145}  # metres in an adult (tuned)
 MOST_HANDLES = 3  # on one face
 CHANGING_ANGLE = np.radians(36)  # of a door, at which a hand changes between its handle and its edge (tuned)
 CHANGING_ROOM = np.radians(18)  # by which the door must pass that on both sides for a change to be worth while (tuned)
@@ -35,6 +36,11 @@ class Handhold:
     height: float = 0.0  # metres by which the point stands out of the surface
     free_point: Floats | None = None  # where an edge is held once it has come out of its frame
     edge: "Handhold | None" = None  # what the hand changes to while a door is open further than `CHANGING_ANGLE`
+
+    @property
+    def hand_length(self) -> float:
+        """The metres in an adult that a hand adds between its wrist and this."""
+        return HAND_LENGTHS[self.kind]
 
     def at(self, opening: float) -> "Handhold":
         """Return what is held while the part has some opening."""

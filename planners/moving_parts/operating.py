@@ -15,7 +15,7 @@ from ..geometry import rotations
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
 from ..geometry.world import World
-from ..geometry.yaws import wrapped
+from ..geometry.yaws import wrapped, yaw_of
 from ..locomotion.destinations import OnPoint
 from ..locomotion.ending import WalkEnding
 from ..locomotion.start import WalkStart, prepare_walk
@@ -198,13 +198,17 @@ class _Operator:
         raise PlanError("out_of_reach", f"{text} Arrive at another time.", self.part.front.centre)
 
     def _tracks(self, sides: list[str]) -> Iterator[StanceTrack]:
-        """Yield the tracks to try: the best few for each gap, in the light of those that have failed."""
+        """Yield the tracks to try: the best few for each gap, in the light of those that have failed.
+
+        Only the first are chosen to save turning round, since that may put the arm in an awkward place.
+        """
         search, count = self._search(), 0
         handholds = sorted(
             handholds_of(self.part, self.opening, search.floor.level, self.size), key=lambda one: one.cost
         )
         for gap in LEAST_GAPS:
             self.progress.enter("Finding where to stand", 0.3)
+            search = replace(search, first_yaw=np.nan, last_yaw=np.nan) if gap == LEAST_GAPS[1] else search
             tracks = self._found(search, handholds, sides, gap, is_thorough=count > 0)
             for _ in range(min(3 if count else 2, len(tracks))):
                 tracks.remove(
@@ -239,7 +243,9 @@ class _Operator:
         floor = FloorSpace(self.world.static.tree, part, model, self._level(origin), centre, radius)
         is_here = stance.swinging is None and abs(stance.position[2] - floor.level) < 0.1 * self.size
         here = (stance.position, stance.yaw) if is_here and not self.walk_query.via else None
-        return StanceSearch(floor, self._releases(), origin, here, query.onward, query.last_side)
+        yaw = stance.yaw if length((stance.position - centre)[:2]) < radius + self.size else np.nan
+        away = float(yaw_of(query.last_side * part.shut_front.axes[2])) if query.last_side else np.nan
+        return StanceSearch(floor, self._releases(), origin, here, query.onward, query.last_side, yaw, away)
 
     def _level(self, origin: Floats) -> float:
         """Return the height of the floor from which the part is worked."""

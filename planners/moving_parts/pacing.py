@@ -48,7 +48,7 @@ def paced(
 
     targets = rotations.transform(moves, handhold.point) - travel[keys, None, :, 3]
     targets = rotations.rotate(body_axes(yaw_of(-travel[keys, :, 1]))[:, None], targets)
-    efforts = model.reaching(targets.reshape(-1, 3), side)[1].reshape(len(keys), -1)
+    efforts = model.reaching(targets.reshape(-1, 3), side, handhold.hand_length)[1].reshape(len(keys), -1)
     is_own = body.shapes.joints <= body.skeleton.index["head"]
     spheres = body.shapes.spheres[is_own]
     centres = rotations.transform(gait[keys][:, body.shapes.joints[is_own]], spheres[:, :3])

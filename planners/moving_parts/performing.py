@@ -81,11 +81,12 @@ class Operation:
 
     @property
     def exits(self) -> list[int]:
-        """The keys in mid-stride on which a walk may take over, once the part is still and the hand is clear."""
+        """The keys on which a walk may take over, in mid-stride or standing, once the part is still and the hand is clear."""
         phases, prints = self.phases, self.footprints
         middles = (0.45 * prints.lifts + 0.55 * prints.lands).astype(int)[INITIAL_FOOTPRINTS:-1]
         free = phases.release + RETURNED_SHARE * (phases.done - phases.release)
-        return list(middles[middles >= max(phases.rest, free)].tolist())
+        standing = round(max(phases.rest, free, prints.lands[-1] + 2))
+        return [*middles[middles >= max(phases.rest, free)].tolist(), *([standing] if standing < phases.done else [])]
 
     def fault(self, progress: Progress, played: Floats | None = None) -> Collision | None:
         """Return a fault of the motion, or of the frames that a rig plays for it."""
@@ -212,7 +213,9 @@ def _timed(
     scene, walker, model = start.planning_scene, start.walker, TrunkModel(start.walker.measures)
     beat, schedule = seconds_per_beat(walker) / scene.interval, schedule_of(track, part, walker, scene.interval, pause)
     targets = rotations.transform(part.articulation.moves_to(track.openings), track.handhold.point) - track.points
-    depths = model.reaching(rotations.rotate(body_axes(track.yaws), targets), track.side)[0].sinks
+    depths = model.reaching(rotations.rotate(body_axes(track.yaws), targets), track.side, track.handhold.hand_length)[
+        0
+    ].sinks
     first, last = np.sqrt(depths[[0, -1]] / walker.measures.leg / DEEPEST_CROUCH).clip(max=1)
     reach, lag, back = (
         round(beat * float(np.interp(depth, (0, 1), span)))

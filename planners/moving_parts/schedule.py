@@ -12,7 +12,7 @@ from ..locomotion.walker import Walker
 from .part import Part
 from .stance_search import StanceTrack
 
-# Metres a second in an adult at which the hand moves a door that is passed, any other door, and a drawer (tuned).
+# Metres a second in an adult at which the hand moves a room's door, a cupboard's, and a drawer (tuned).
 HAND_SPEEDS = 0.95, 0.7, 0.5
 BODY_SPEEDS = 0.95, 0.65, 0.5  # metres a second in an adult forward, backward and sideways (tuned)
 TURNING_SPEED = 1.7  # radians a second in an adult (tuned)
@@ -49,7 +49,7 @@ def schedule_of(track: StanceTrack, part: Part, walker: Walker, interval: float,
     """Return the schedule of a track. With a `pause`, it walks on after that many seconds in an adult."""
     size, step = walker.measures.size, interval / seconds_per_beat(walker)
     lever = float(length(part.articulation.velocities(track.handhold.point))) / size
-    speed = HAND_SPEEDS[2 if part.is_drawer else 0 if len(track.onward) else 1]
+    speed = HAND_SPEEDS[2 if part.is_drawer else 0 if part.is_passage else 1]
     body = _body_times(np.diff(track.points, axis=0) / size, track.yaws)
     seconds = np.maximum(np.abs(np.diff(track.openings)) * lever / speed, gaussian_filter1d(body, 1.0, mode="nearest"))
     times = np.append(0, seconds.cumsum())

@@ -21,12 +21,12 @@ from ..progress import Progress
 from ..repeatable import arctan2
 from .floor_space import CELL, YAWS, FloorSpace
 from .handholds import Handhold
-from .trunk import EASY_BEARING, HAND_LENGTH, TrunkPoses, body_axes
+from .trunk import EASY_BEARING, TrunkPoses, body_axes
 
 STAGE_TRAVEL = 0.12  # metres in an adult that the handhold goes from one stage to the next (tuned)
 FURTHEST = 1.05  # metres in an adult from a stance to the handhold, seen from above (tuned)
 NEAREST = 0.33  # the least such distance (tuned)
-EXTENSIONS = 0.52, 0.97  # the least and the most share of its length that the arm may have (tuned)
+EXTENSIONS = 0.52, 0.95  # the least and the most share of its length that the arm may have (tuned)
 BEARINGS = np.radians((-38, 100))  # outward from straight ahead, between which the handhold must lie (tuned)
 BEARING_SPREAD = np.radians(42)  # from the easiest bearing, which costs one unit (tuned)
 # Radians from the surface's normal, within which the arm must come at each kind of handhold (tuned).
@@ -46,6 +46,7 @@ STANDING_BONUS = 2.0  # by which a way without steps may cost more (tuned)
 WADDLING_COST = 30.0  # of taking steps with a handhold at the floor, which needs a deep crouch (tuned)
 LOW_HANDHOLD = 0.8  # leg lengths above the floor at which that has fallen to nothing (tuned)
 STAYING_BONUS = 9.0  # the same for staying where it stands (tuned)
+STAYING_SLACK = 0.06  # metres in an adult by which that may miss the limits, as the model is rough (tuned)
 SHUNNED_RADIUS = 0.2  # metres in an adult round a stance that has failed (tuned)
 SHUNNED_COST = 2.5  # at each stage (tuned)
 SHIFTS = [shift for shift in product(range(-3, 4), repeat=2) if np.hypot(*shift) < 3.2]  # cells within one stage
@@ -83,6 +84,8 @@ class StanceSearch:
     stance: tuple[Floats, float] | None  # its position and yaw, if it stands still near the part
     onward: Floats | None  # where it is going afterwards, if that is through the doorway
     last_side: float  # the side of the shut part on which it must end, as a sign along the front's normal, or 0
+    first_yaw: float  # the way that it faces now, if it is near the part, or else NaN
+    last_yaw: float  # the way that it would rather face in the end, or NaN
 
     def track(
         self, handhold: Handhold, side: str, least_gap: float, shunned: Sequence[Floats], progress: Progress
@@ -146,7 +149,9 @@ class StanceSearch:
         if self.stance is None or self.onward is not None or self.last_side * self._side_of(self.stance[0]) < 0:
             return None
         point, yaw = self.stance[0][None], np.array([self.stance[1]])
-        cost = sum(self._costs(handhold, side, point, yaw, one, least_gap - 0.02, shunned)[0] for one in openings)
+        cost = sum(
+            self._costs(handhold, side, point, yaw, one, least_gap, shunned, STAYING_SLACK)[0] for one in openings
+        )
         stances = np.repeat(point, len(openings), axis=0), np.repeat(yaw, len(openings)), openings
         track = StanceTrack(handhold, side, *stances, self.releases[0].final, cost + handhold.cost - STAYING_BONUS)
         return track if np.isfinite(cost) else None
@@ -160,25 +165,35 @@ class StanceSearch:
         opening: float,
         least_gap: float,
         shunned: Sequence[Floats],
+        slack: float = 0.0,
     ) -> Floats:
-        """Return the cost of holding the part at an opening from each of n stances. It is infinite where that fails."""
+        """Return the cost of holding the part at an opening from each of n stances. It is infinite where that fails.
+
+        With some `slack`, in metres in an adult, a stance fails only if it misses by that much.
+        """
         floor, size, move = self.floor, self.floor.size, self.floor.part.articulation.moves_to(opening)
         handhold = handhold.at(opening)
         target, out = rotations.transform(move, handhold.point), rotations.rotate(move, handhold.out)
         found, distances = np.full(len(points), np.inf), length((target - points)[:, :2])
-        rows = np.flatnonzero((distances > NEAREST * size) & (distances < FURTHEST * size))
+        rows = np.flatnonzero((distances > (NEAREST - slack) * size) & (distances < FURTHEST * size))
         bearings = MIRRORS[side] * wrapped(yaw_of(target - points[rows]) - yaws[rows])
         is_kept = (bearings > BEARINGS[0]) & (bearings < BEARINGS[1])
         rows, bearings = rows[is_kept], bearings[is_kept]
         axes = body_axes(yaws[rows])
-        trunks, costs, extensions = floor.model.reaching(rotations.rotate(axes, target - points[rows]), side)
+        trunks, costs, extensions = floor.model.reaching(
+            rotations.rotate(axes, target - points[rows]), side, handhold.hand_length
+        )
         shoulders = points[rows] + rotations.rotate(rotations.transposed(axes), floor.model.shoulders(trunks, side))
         toward = unit((shoulders - target) * (1, 1, 0) + 0.05 * size * out)
         incidences = np.abs(arctan2(rotations.cross(toward, out)[:, 2], toward @ out)) * floor.part.stays_upright
         costs += ((bearings - EASY_BEARING) / BEARING_SPREAD) ** 2 + 2 * (incidences / INCIDENCES[handhold.kind]) ** 3
-        is_kept = (extensions > EXTENSIONS[0]) & (extensions < EXTENSIONS[1]) & (incidences < INCIDENCES[handhold.kind])
+        is_kept = (
+            (extensions > EXTENSIONS[0] - slack)
+            & (extensions < EXTENSIONS[1] + slack)
+            & (incidences < INCIDENCES[handhold.kind])
+        )
         rows, costs, shoulders = rows[is_kept], costs[is_kept], shoulders[is_kept]
-        wrists = target + HAND_LENGTH * size * unit(unit(shoulders - target) + 0.8 * out)
+        wrists = target + handhold.hand_length * size * unit(unit(shoulders - target) + 0.8 * out)
         elbows = (shoulders + wrists) / 2 + size * (MIRRORS[side] * ELBOW_FLARE * left_of(yaws[rows]) - ELBOW_DROP * Z)
         arms = np.stack([elbows, 0.25 * shoulders + 0.75 * wrists], axis=1)
         trunks = TrunkPoses(*(column[is_kept] for column in trunks))
@@ -191,8 +206,8 @@ class StanceSearch:
         )
         costs += KNEE_COST * np.maximum(1 - apart / (KNEE_ROOM * size), 0)
         gaps = floor.gaps(points[rows], yaws[rows], trunks, opening)
-        costs += floor.crowding(gaps, least_gap)
-        costs += 0.5 * floor.crowding(floor.room(arms, opening).min(axis=1) - ELBOW_RADIUS * size, 0.0)
+        costs += floor.crowding(gaps, least_gap - slack)
+        costs += 0.5 * floor.crowding(floor.room(arms, opening).min(axis=1) - ELBOW_RADIUS * size, -slack)
         for place in shunned:
             costs += SHUNNED_COST * np.maximum(1 - length((points[rows] - place)[:, :2]) / (SHUNNED_RADIUS * size), 0)
         found[rows] = costs
@@ -208,6 +223,7 @@ class StanceSearch:
         ways = (floor.points - self.origin) * (1, 1, 0) / floor.size
         turns = wrapped(floor.yaws - yaw_of(ways)[..., None]) * np.minimum(length(ways), 1)[..., None]
         costs = APPROACH_COST * length(ways)[..., None] + HEADING_COST * turns**2
+        costs = costs + HEADING_COST * np.nan_to_num(wrapped(floor.yaws - self.first_yaw)) ** 2 / 2
         if part.is_passage and part.articulation.opening * part.lever < 3 * floor.model.measures.volume.half_depth:
             costs[self._side_of(floor.points) != self._side_of(self.origin)] = np.inf
         return np.asarray(costs, np.float32)
@@ -219,6 +235,7 @@ class StanceSearch:
         points, yaws, upright = floor.points[rows, columns], floor.yaws[facings], np.zeros(len(rows))
         costs = floor.crowding(floor.gaps(points, yaws, TrunkPoses(upright, upright, upright), final), 0.0)
         costs[self.last_side * self._side_of(points) < 0] = np.inf
+        costs += HEADING_COST * np.nan_to_num(wrapped(yaws - self.last_yaw)) ** 2 / 2
         if self.onward is not None:
             distances, following = self._ways(final)
             nodes = rows * floor.points.shape[1] + columns

@@ -45,7 +45,6 @@ WAYS = np.array(
 SOFTNESS = 0.35  # the difference in cost over which one way blends into the next (tuned)
 EASY_EXTENSION = 0.84  # share of its length at which an arm is at ease (tuned)
 EXTENSION_SPREAD = 0.15  # the difference from that which costs one unit (tuned)
-HAND_LENGTH = 0.095  # metres in an adult that the hand adds between the wrist and what it holds (tuned)
 HEAD_LEAN = 1.15  # the factor on a lean by which the head goes forward, as the spine curves (tuned)
 PELVIS_SHARE = 0.62  # of a lean, that the pelvis takes; the spine takes the rest (tuned)
 HIPS_BACK = 0.17, 0.2  # leg lengths by which the hips go back for each sine of the lean, and of sinking (tuned)
@@ -144,20 +143,25 @@ class TrunkModel:
         rows += [(0 * hips + (x, -y, z), radius) for x, y, z, radius in volume.load_spheres[:4]]
         return np.stack([centres for centres, _ in rows], axis=-2), np.array([radius for _, radius in rows])
 
-    def reaching(self, targets: Floats, side: str) -> tuple[TrunkPoses, Floats, Floats]:
-        """Return the poses in which a hand best gets to (n, 3) targets, with their costs and the arm's extensions."""
+    def reaching(self, targets: Floats, side: str, hand: float) -> tuple[TrunkPoses, Floats, Floats]:
+        """Return the poses in which a hand best gets to (n, 3) targets, with their costs and the arm's extensions.
+
+        `hand` is the metres in an adult that the hand adds between the wrist and a target.
+        """
         bearings = arctan2(targets[:, 0], targets[:, 1])
         turns = np.clip(TURN_SHARE * (bearings - MIRRORS[side] * EASY_BEARING), -MOST_TURN, MOST_TURN)
         ways = TrunkPoses(np.radians(WAYS[:, 0]), WAYS[:, 1] * self.measures.leg, turns[:, None])
-        costs = ((self._extensions(ways, targets[:, None], side) - EASY_EXTENSION) / EXTENSION_SPREAD) ** 2 + WAYS[:, 2]
+        costs = (
+            (self._extensions(ways, targets[:, None], side, hand) - EASY_EXTENSION) / EXTENSION_SPREAD
+        ) ** 2 + WAYS[:, 2]
         least = costs.min(axis=1, initial=np.inf)
         weights = exp((least[:, None] - costs) / SOFTNESS)
         weights /= weights.sum(axis=1, keepdims=True)
         trunks = TrunkPoses(weights @ ways.leans, weights @ ways.sinks, turns)
-        return trunks, least, self._extensions(trunks, targets, side)
+        return trunks, least, self._extensions(trunks, targets, side, hand)
 
-    def _extensions(self, trunks: TrunkPoses, targets: Floats, side: str) -> Floats:
-        return (length(targets - self.shoulders(trunks, side)) - HAND_LENGTH * self.measures.size) / self.arm
+    def _extensions(self, trunks: TrunkPoses, targets: Floats, side: str, hand: float) -> Floats:
+        return (length(targets - self.shoulders(trunks, side)) - hand * self.measures.size) / self.arm
 
 
 def body_axes(yaws: Floats) -> Floats:

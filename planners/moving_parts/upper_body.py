@@ -152,7 +152,7 @@ class UpperBodyWork:
     def _bent(self) -> Floats:
         """The gait with the trunk and the head at work, and the arms hanging from it."""
         targets = rotations.rotate(body_axes(self._yaws[self._held]), self._points - self.travel[self._held, :, 3])
-        wanted = self.model.reaching(targets, self.side)[0]
+        wanted = self.model.reaching(targets, self.side, self.handhold.hand_length)[0]
         smooth = (gaussian_filter1d(one[self._nearest_held], TRUNK_SMOOTHING * self.beat) for one in wanted)
         trunks = TrunkPoses(*(one * minimum_jerk(self._shares / TRUNK_LEAD) for one in smooth))
         return self._with_glance(with_trunk(self.model.measures, self.gait, self._yaws, trunks), trunks)
@@ -208,21 +208,33 @@ class UpperBodyWork:
         skeleton, frames, paths = self.skeleton, self._bent[self._held], []
         upper, lower, hand = (skeleton.index[f"{part}.{self.side}"] for part in ARM)
         for holding in self._holdings:
-            rough = holding.roughly(unit(holding.points - frames[:, upper, :, 3]))
-            posed = put_hand(skeleton, frames, self.side, rough, np.full(len(frames), way.flare))[..., 3]
-            forearms = gaussian_filter1d(unit(posed[:, hand] - posed[:, lower]), 0.14 * self.beat, 0, mode="nearest")
-            path = holding.path(unit(forearms), way.gap * skeleton.size, way.rank)
+            hands = holding.roughly(unit(holding.points - frames[:, upper, :, 3]))
+            forearms = np.zeros((len(frames), 3))  # their sum over the rounds, which keeps those from swinging
+            for _ in range(1 if holding.is_grip else 3):
+                posed = put_hand(skeleton, frames, self.side, hands, np.full(len(frames), way.flare))[..., 3]
+                forearms += gaussian_filter1d(
+                    unit(posed[:, hand] - posed[:, lower]), 0.12 * self.beat, 0, mode="nearest"
+                )
+                path = holding.path(unit(forearms), way.gap * skeleton.size, way.rank)
+                hands = path.frames
             paths.append(self._nestled(path, holding, way.gap * skeleton.size))
         outs = rotations.rotate(holding.moves, self.handhold.out)
         return changing(*paths, outs, self.change, skeleton.size * way.standoff / 0.08) if len(paths) > 1 else paths[0]
 
     def _nestled(self, path: HandPath, holding: Holding, gap: float) -> HandPath:
-        """Return a hand moved on until its skin nearly touches the part, since its spheres may be far fatter."""
+        """Return a hand moved until its skin nearly touches the part, since its spheres may be fatter or thinner."""
         posed = self.skeleton.with_digits(
             put_hand(self.skeleton, self._bent[self._held], self.side, path.frames), self.side, path.closed
         )
-        ways = self.ways_to_touch(posed, holding.moves)
+        wrists = posed[:, self.skeleton.index[f"hand.{self.side}"], :, 3]
+        posed[..., 3] += (path.frames[..., 3] - wrists)[:, None]  # the trunk has yet to make up what the arm lacks
+        ways, body = self.ways_to_touch(posed, holding.moves), self.model.measures.body.bare
+        undoing = rotations.inverse(holding.moves)
+        depths = body.skin_depths(self._part_tree, rotations.compose(undoing[:, None], posed), self._probes)[0]
+        depths = maximum_filter1d(depths.max(axis=1, initial=0), 5) * (not holding.is_grip)
+        ways = np.where(depths[:, None] > 0, 0, ways)
         ways *= np.maximum(1 - (gap + TOUCHING_GAP * self.skeleton.size) / length(ways).clip(min=1e-9), 0)[:, None]
+        ways += 1.2 * depths[:, None] * rotations.rotate(undoing, path.retreats)
         ways = (
             np.median(ways[holding.span], axis=0)
             if holding.is_grip
@@ -234,15 +246,17 @@ class UpperBodyWork:
 
     def ways_to_touch(self, frames: Floats, moves: Floats) -> Floats:
         """Return the shortest move from the hand's skin in each of some poses to the part, as that stands before `moves`."""
-        body = self.model.measures.body.bare
-        probes = np.flatnonzero(np.isin(body.probe_joints, self.skeleton.hand_joints(self.side)))
-        if not len(probes):
+        if not len(self._probes):
             return np.zeros((len(frames), 3))
-        skin = rotations.transform(
-            rotations.inverse(moves)[:, None], body.skin(frames, probes[:: 1 + len(probes) // SKIN_PROBES])
-        )
+        skin = self.model.measures.body.bare.skin(frames, self._probes[:: 1 + len(self._probes) // SKIN_PROBES])
+        skin = rotations.transform(rotations.inverse(moves)[:, None], skin)
         ways = queries.nearest(self._part_tree, skin, self.skeleton.size).point.reshape(skin.shape) - skin
         return np.asarray(ways[np.arange(len(ways)), length(ways).argmin(axis=1)])
+
+    @cached_property
+    def _probes(self) -> np.ndarray:
+        """The samples of the hand's skin."""
+        return np.flatnonzero(np.isin(self.model.measures.body.bare.probe_joints, self.skeleton.hand_joints(self.side)))
 
     @cached_property
     def _part_tree(self) -> TriangleTree:
@@ -282,7 +296,7 @@ class UpperBodyWork:
                 break
             angles = maximum_filter1d(needs.clip(0, MOST_EXTRA_LEAN / 2)[self._nearest_held], 1 + 2 * span)
             turns = gaussian_filter1d(angles[:, None] * unit(levers)[self._nearest_held], 0.6 * span + 0.1, axis=0)
-            frames = self.skeleton.turned(frames, UPPER_BODY, minimum_jerk(self._shares)[:, None] * turns)
+            frames = self.skeleton.turned(frames, UPPER_BODY, minimum_jerk(self._shares / TRUNK_LEAD)[:, None] * turns)
         return frames
 
     def _hands(self, frames: Floats, path: HandPath, way: ArmWay) -> Floats:
@@ -310,6 +324,11 @@ class UpperBodyWork:
         places = free[..., 3] + (targets - free[..., 3]) * (late * (1, 1, 0) + early * Z)
         sunk = (self.gait - frames)[:, 0, 2, 3].max() * np.sin(np.pi * minimum_jerk(shares / 0.9))  # a thigh comes up
         places += sunk[:, None] * (ROUND_THE_KNEE[0] * MIRRORS[self.side] * left_of(self._yaws) + ROUND_THE_KNEE[1] * Z)
+        is_on_edge = np.array([self.handhold.at(opening).kind == "edge" for opening in self.openings[self._held]])
+        lacks = way.standoff * skeleton.size * minimum_jerk((0.93 - shares) / 0.4) - (
+            (places - held[..., 3]) * outs
+        ).sum(axis=1)
+        places += (np.maximum(lacks, 0) * minimum_jerk(shares / 0.5) * ~is_on_edge[self._nearest_held])[:, None] * outs
         lines = places - frames[:, shoulder, :, 3]
         most = np.maximum(0.99 * self.model.arm, length(free[..., 3] - frames[:, shoulder, :, 3]))
         places += np.where(shares < 1, np.minimum(most / length(lines) - 1, 0), 0)[:, None] * lines
