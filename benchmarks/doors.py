@@ -91,8 +91,9 @@ def finding(stage: Any) -> Iterator[str]:
     doors, began = {obj for obj in bpy.data.objects if obj.name.startswith("IfcDoor")}, time.perf_counter()
     parts, seconds = api.find_moving_parts(), time.perf_counter() - began
     found = [part.object.parent for part in parts if part.is_passage]
-    yield f"duplex: {len(doors.intersection(found))} of {len(doors)} doors, {len(set(found) - doors)} false, {seconds:.1f} s"
-    yield f"and {len(parts) - len(found)} other parts, of {sorted({p.object.name[:13] for p in parts if not p.is_passage})}"
+    others = [part.object.name[:13] for part in parts if not part.is_passage]
+    yield f"duplex: {len(doors.intersection(found))} of {len(doors)} doors, {len(set(found) - doors)} false"
+    yield f"and {len(others)} other parts, of {sorted(set(others))}, in {seconds:.1f} s"
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
@@ -120,7 +121,8 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     yield f"{len(shares)} of {DOORS} doors were passed, {false} falsely"
     for is_pulled, seconds in added.items():
         low, median, high = np.quantile(seconds, (0.1, 0.5, 0.9))
-        yield f"a {'pulled' if is_pulled else 'pushed'} door adds a median {median:.1f} s, and 8 in 10 from {low:.1f} to {high:.1f}"
+        kind = "pulled" if is_pulled else "pushed"
+        yield f"a {kind} door adds a median {median:.1f} s, and 8 in 10 from {low:.1f} to {high:.1f}"
     yield "a walk is keyed in a median {:.2f} of its time, and 9 in 10 in {:.2f}".format(
         *np.quantile(shares, (0.5, 0.9))
     )

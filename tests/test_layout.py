@@ -26,7 +26,8 @@ ORDER = {
     "addon": "jobs results stored gltf_export animation scene notes keying clips skills crowd sequencing shot "
     "samples sidebar requests loader",
     "planners": "errors arrays progress repeatable archive cache compiled processes geometry search body motion "
-    "editing navigation rigid manipulation between locomotion props seating moving_parts clips in_passing team crowd warm_up "
+    "editing navigation rigid manipulation between locomotion props seating moving_parts "
+    "clips in_passing team crowd warm_up "
     "process_main",
 }
 MOST_LOOSE = 8  # modules beside the folders of addon/

@@ -13,6 +13,7 @@ SECTIONS = (
     tuple(kind for kind, skill in SKILLS.items() if not skill.is_only_a_step),
     ("in_between", "next_grip", "clear"),
     ("show_places", "next_place", "previous_place"),
+    ("find_moving_parts", "mark_moving_part", "unmark_moving_part", "forget_moving_parts"),
     ("add_goal", "clear_move"),
     ("add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),

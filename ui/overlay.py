@@ -1,4 +1,4 @@
-"""Draw in the viewport: steps, paths, footprints, seats, searches, what was learned, findings, balance and captures."""
+"""Draw in the viewport: steps, paths, footprints, seats, moving parts, searches, findings, balance and captures."""
 
 import math
 from contextlib import suppress
@@ -15,7 +15,7 @@ from ..addon.sidebar import chosen_objects, findings
 from ..addon.stored import footprints, records, settings
 from ..addon.stored.properties import Group
 from ..planners.errors import PlanError
-from . import seats
+from . import moving_parts, seats
 
 # Colours, as red, green, blue and, where it is fixed, opacity.
 PATH = (1.0, 0.62, 0.15, 0.95)
@@ -31,6 +31,7 @@ OUT_OF_DATE = (0.62, 0.62, 0.62)
 MASS = (1.0, 0.35, 1.0, 1.0)
 FREE_SEAT = (0.85, 0.92, 1.0)
 CHOSEN_SEAT = (0.3, 1.0, 0.4)
+MOVING_PART = (0.3, 0.8, 1.0, 0.9)
 
 MARKER = 0.02  # the radius of a marker, as a share of the view's distance
 NUMBER_SIZE = 17  # pixels, at a scale of one
@@ -53,6 +54,8 @@ def draw() -> None:
             _lines([point for path in paths for pair in pairwise(path) for point in pair], PATH, 2.5)
         if armature:
             _draw_footprints(armature, stored.show_footprints)
+        for part in moving_parts.figures(context) if stored.show_parts else ():
+            _lines(part.ends, REFUSAL if part.is_locked else MOVING_PART, 4.0 if part.is_selected else 2.0)
         if view and (armature := context.scene.objects.get(view.rig.name)):
             from . import figures
 

@@ -13,8 +13,18 @@ from ..planners.errors import PlanError
 from ..planners.rigid.choices import CAR, DRONE
 from ..shots.skills import SKILLS, SLOT
 from ..shots.traits import Button, Skill
-from . import body_panel, clip_panel, crowd_panels, move_panel, repair_panel, seats, shot_panels, version_panel
-from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph
+from . import (
+    body_panel,
+    clip_panel,
+    crowd_panels,
+    move_panel,
+    moving_parts,
+    repair_panel,
+    seats,
+    shot_panels,
+    version_panel,
+)
+from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph, refusal_text
 
 MOTION_TITLES = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
 BUTTON_ROWS = {Button.LARGE: (2, 1.5), Button.SMALL: (3, 1.0)}  # how many buttons a row has, and its height
@@ -97,7 +107,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             row = box.row()
             row.label(text=title(refusal.status).replace(" Of ", " of "), icon="ERROR")
             row.operator("waypose.dismiss", text="", icon="X", emboss=False)
-            paragraph(box, context, str(refusal))
+            refusal_text(box, context, str(refusal))
         elif notes.current.messages:
             box = layout.box()
             row = box.row()
@@ -121,7 +131,7 @@ class WAYPOSE_PT_walk(ClosedSubPanel, bpy.types.Panel):
 
     def draw(self, context: Context) -> None:
         stored, column = settings.of(context.scene), self.column()
-        for name in ("speed", "facing"):
+        for name in ("speed", "facing", "doors"):
             draw_setting(column, context, name)
         for name in ("via", "via_collection", "travel"):
             column.prop(stored, name)
@@ -245,7 +255,7 @@ class WAYPOSE_PT_overlays(ClosedSubPanel, bpy.types.Panel):
     def draw(self, context: Context) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
-        for name in ("steps", "bars", "path", "footprints", "balance", "search", "roadmap", "attractors"):
+        for name in ("steps", "bars", "path", "footprints", "parts", "balance", "search", "roadmap", "attractors"):
             column.prop(stored, f"show_{name}")
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
@@ -303,6 +313,7 @@ CLASSES = (
     *clip_panel.CLASSES,
     *(_panel_of(skill) for skill in SKILLS.values() if skill.panel),
     WAYPOSE_PT_props,
+    moving_parts.WAYPOSE_PT_moving_parts,
     *move_panel.CLASSES,
     *crowd_panels.CLASSES,
     WAYPOSE_PT_keys,

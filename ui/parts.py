@@ -7,6 +7,7 @@ from bpy.types import Context, UILayout
 
 from ..addon.sidebar import chosen_objects
 from ..addon.stored import settings
+from ..planners.moving_parts.choices import FIND
 
 LETTER_WIDTH = 6.6  # pixels, on average, at a scale of one (tuned)
 MARGINS = 70  # pixels of the sidebar's width that hold no text (tuned)
@@ -50,3 +51,10 @@ def paragraph(layout: UILayout, context: Context, text: str) -> None:
     column.scale_y = 0.8
     for line in textwrap.wrap(text, max(SHORTEST_LINE, int(width / LETTER_WIDTH))):
         column.label(text=line, translate=False)
+
+
+def refusal_text(layout: UILayout, context: Context, text: str) -> None:
+    """Draw the reason for a refusal, with the button that it asks for."""
+    paragraph(layout, context, text)
+    if FIND in text:
+        layout.operator("waypose.find_moving_parts", icon="VIEWZOOM")

@@ -16,7 +16,7 @@ from ..shots.declaration import Option
 from ..shots.options import LOCKED, NAME
 from ..shots.skills import SKILLS, SLOT
 from . import seats
-from .parts import InSidebar, paragraph
+from .parts import InSidebar, paragraph, refusal_text
 
 # The icon for each state of a step, from the least pressing to the most.
 ICONS = {"planned": "CHECKMARK", "new": "RADIOBUT_OFF", "out_of_date": "FILE_REFRESH", "failed": "ERROR"}
@@ -94,7 +94,7 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
         row.menu("WAYPOSE_MT_shot", text="", icon="DOWNARROW_HLT")
         item, state = _chosen(context)
         if state and state.reason:
-            paragraph(layout.box(), context, state.reason)
+            refusal_text(layout.box(), context, state.reason)
         elif state and state.frame_onset is not None and state.frame_end is not None:
             seconds = (state.frame_end - state.frame_onset) / bars.frame_rate()
             layout.label(text=f"Frames {state.frame_onset} to {state.frame_end} ({seconds:.2f} s)", icon="KEYFRAME")

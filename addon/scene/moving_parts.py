@@ -40,7 +40,7 @@ def read(obj: Object, to_plan: Floats) -> Part:
     articulation = Articulation(part_marks.of(obj).kind, pivot, axis, scale * mounted.travel, scale * mounted.opening)
     normal = unit(np.array(part_marks.normal_of(obj)) @ np.linalg.inv(to_plan[:3, :3]))
     triangles, names = _triangles(together, to_plan), frozenset(one.name for one in together)
-    is_drawer = not mounted.is_hinge and abs(axis @ normal) > 0.7 and abs(normal[2]) < 0.5
+    is_drawer = articulation.draws_out(normal) and abs(normal[2]) < 0.5
     front = front_of(triangles, normal) if is_drawer else panel_of(own, normal)
     return Part(obj.name, names, triangles, articulation, front, part_marks.of(obj).is_passage)
 

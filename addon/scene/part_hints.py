@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import bpy
 import numpy as np
@@ -24,7 +24,6 @@ from .meshes import MeshReader, triangle_count
 from .solids import SolidReader
 from .visibility import Visibility
 
-FEWEST_BONES = 12  # an armature with fewer is no character, and may be the rig of a door
 KEYED_SAMPLES = 25  # frames on which keys are read for the way that they move an object (tuned)
 LARGEST_KEYED = 4.0  # metres across; the keys of a larger object are not read (tuned)
 
@@ -32,7 +31,7 @@ LARGEST_KEYED = 4.0  # metres across; the keys of a larger object are not read (
 def read_scene(region: Floats | None = None) -> dict[Object, SceneObject]:
     """Return the rendered objects but for the characters, in metres. A (2, 3) `region` leaves out those beyond it."""
     visibility, to_metres = Visibility(), timeline.to_metres()
-    shaped = (obj for obj in bpy.context.scene.objects if obstacles.has_shape(obj) and not _is_of_a_character(obj))
+    shaped = (obj for obj in bpy.context.scene.objects if obstacles.has_shape(obj) and not lookup.character_of(obj))
     seen = sorted((obj for obj in shaped if visibility.is_seen(obj)), key=lambda obj: obj.name)
     with visibility.revealed(seen):
         read = SolidReader(visibility, MeshReader()).read(seen, to_metres, region)
@@ -47,11 +46,6 @@ def read_scene(region: Floats | None = None) -> dict[Object, SceneObject]:
     return found
 
 
-def _is_of_a_character(obj: Object) -> bool:
-    armature = lookup.armature_of(obj)
-    return armature is not None and len(armature.data.bones) >= FEWEST_BONES
-
-
 def _is_keyable(obj: Object) -> bool:
     try:
         lookup.require_keyable(obj)
@@ -64,7 +58,9 @@ def _may_split(obj: Object, mesh: Mesh) -> bool:
     """Tell whether the triangles that an object shows are those of its own mesh, so that some can be taken out."""
     is_plain = obj.type == "MESH" and not (obj.override_library or obj.data.shape_keys or holds.keyed(obj))
     return bool(
-        is_plain and triangle_count(obj.data) == len(mesh.faces) and len(obj.data.vertices) == len(mesh.vertices)
+        is_plain
+        and triangle_count(cast(bpy.types.Mesh, obj.data)) == len(mesh.faces)
+        and len(obj.data.vertices) == len(mesh.vertices)
     )
 
 

@@ -5,7 +5,7 @@ part is a child with a copy of only those faces.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import bmesh
 import bpy
@@ -20,21 +20,22 @@ from ..stored import part_marks
 
 def split(obj: Object, parts: Sequence[tuple[str, Ints, Vector]]) -> list[Object]:
     """Return a new child for each name, with some of an object's triangles, and with its origin at a point."""
-    source, stored = obj.data, part_marks.of(obj)
+    source, stored = cast(Mesh, obj.data), part_marks.of(obj)
     polygon_of = read(source.loop_triangles, "polygon_index", 1, np.int32)[:, 0]
-    children, taken = [], np.zeros(len(source.polygons), bool)
+    children: list[Object] = []
+    taken = np.zeros(len(source.polygons), np.bool_)
     for name, triangles, origin in parts:
         is_own = np.isin(np.arange(len(taken)), polygon_of[triangles])
         taken |= is_own
-        child, offset = obj.copy(), obj.matrix_world.inverted_safe() @ origin
+        child, offset = cast(Object, obj.copy()), obj.matrix_world.inverted_safe() @ origin
         child.name, child.data = name, _copy_with(source, is_own, name)
-        child.data.transform(Matrix.Translation(-offset))
+        child.data.transform(Matrix.Translation((-offset)[:]))
         child.animation_data_clear()
         child.constraints.clear()
         child.property_unset("waypose")
         child.parent, child.parent_type, child.matrix_parent_inverse = obj, "OBJECT", Matrix()
         child.delta_location, child.delta_rotation_euler, child.delta_scale = (0, 0, 0), (0, 0, 0), (1, 1, 1)
-        child.rotation_mode, child.matrix_basis = "XYZ", Matrix.Translation(offset)
+        child.rotation_mode, child.matrix_basis = "XYZ", Matrix.Translation(offset[:])
         for collection in obj.users_collection:
             collection.objects.link(child)
         child.select_set(False)
@@ -65,7 +66,7 @@ def rejoin(obj: Object) -> None:
         copies.append(child.data)
         bpy.data.objects.remove(child)
     for mesh in copies:
-        _remove_if_unused(mesh)
+        _remove_if_unused(cast(Mesh, mesh))
 
 
 def _copy_with(source: Mesh, is_kept: np.ndarray, name: str) -> Mesh:

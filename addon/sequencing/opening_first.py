@@ -17,6 +17,7 @@ from ...planners.geometry.tree import build_tree
 from ...planners.locomotion.destinations import Beside, Destination
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.moving_parts import routes
+from ...planners.moving_parts.choices import FIND
 from ...planners.moving_parts.operating import OperationQuery
 from ...planners.moving_parts.part import Part
 from ...planners.moving_parts.routes import Crossing, InViewOf
@@ -45,7 +46,6 @@ MOST_STAGES = 40  # parts that are opened for one request
 EXITS = 2  # frames in mid-stride from which the walk on is tried, before the character comes to rest (tuned)
 NEAR = 2.0  # metres from a prop to the hinge or the front of a part that may shut it in (tuned)
 STANDING_OFF = 0.3  # metres in an adult in front of a cupboard, where a route to it ends (tuned)
-FIND = "If that is a door or a drawer, use Find Moving Parts."
 
 
 def planned(planner: Planner, character: Thing, options: Skill) -> jobs.Request[Plan]:
@@ -120,7 +120,7 @@ class _Errand:
         with timeline.visiting(context.start, context.armature):
             rig = standing(context.armature)[0]
             point = target_of(subject, rig, False).point + self.options.leaves_a_prop * 0.02 * Z
-            pivots = rig.to_plan @ np.array([(*part_marks.mounting(obj).pivot, 1) for obj in parts]).T
+            pivots = rig.to_plan @ np.array([part_marks.mounting(obj).pivot.to_4d() for obj in parts]).T
             near = [obj for obj, pivot in zip(parts, pivots[:3].T, strict=True) if length(pivot - point) < NEAR]
             if self.options.takes_a_prop:  # a drawer or a lid may itself be picked up
                 near = [obj for obj in near if subject not in moving_parts.fixed_together(obj)]

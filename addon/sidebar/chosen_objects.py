@@ -96,6 +96,13 @@ def prop(context: Context) -> Object | None:
     return named(context, "prop") or next(shaped, None)
 
 
+def scenery(context: Context) -> Object | None:
+    """Return the first selected object that is no footprint and no part of a character."""
+    return next(
+        (obj for obj in _selected(context) if not (lookup.character_of(obj) or footprints.walker_of(obj))), None
+    )
+
+
 def destination(context: Context, props: Iterable[Object | None]) -> Object | None:
     """Return where to put some props: the named destination, or else a selected object, or else the target.
 

@@ -49,13 +49,13 @@ def find_moving_parts() -> jobs.Request[list[MovingPart]]:
 def mark_moving_part(
     thing: Thing,
     kind: str,
-    pivot: Sequence[float] | None,
-    axis: Sequence[float] | None,
-    travel: float | None,
-    other_edge: bool,
-    other_way: bool,
-    passage: bool | None,
-    locked: bool | None,
+    pivot: Sequence[float] | None = None,
+    axis: Sequence[float] | None = None,
+    travel: float | None = None,
+    other_edge: bool = False,
+    other_way: bool = False,
+    passage: bool | None = None,
+    locked: bool | None = None,
 ) -> jobs.Request[MovingPart]:
     """Mark a part or correct one, as `api.mark_moving_part` describes."""
     obj, wanted = lookup.scene_object(thing, "part"), lookup.choice(kind, "kind", ("auto", *KINDS))
@@ -152,14 +152,18 @@ def _mark(objects: list[Object], pieces: Pieces, found: list[FoundPart]) -> list
     members: list[dict[int, Object]] = [{} for _ in found]  # of each part, by the object that they come from
     for number, part in enumerate(found):
         for owner in dict.fromkeys(pieces.owners[list(part.pieces)].tolist()):
-            own = [one for one in part.pieces if pieces.owners[one] == owner]
-            if len(own) == len(pieces.of_object(owner)):
+            of_owner = [one for one in part.pieces if pieces.owners[one] == owner]
+            if len(of_owner) == len(pieces.of_object(owner)):
                 members[number][owner] = objects[owner]
             else:
-                to_split[owner].append((number, own))
+                to_split[owner].append((number, of_owner))
     for owner, wanted in to_split.items():
         rows = [
-            (f"{objects[owner].name} {_noun(found[n])}", pieces.faces(own), Vector(found[n].articulation.pivot / unit))
+            (
+                f"{objects[owner].name} {_noun(found[n])}",
+                pieces.faces(own),
+                Vector((found[n].articulation.pivot / unit).tolist()),
+            )
             for n, own in wanted
         ]
         for (number, _), child in zip(wanted, splitting.split(objects[owner], rows), strict=True):
@@ -172,13 +176,13 @@ def _mark(objects: list[Object], pieces: Pieces, found: list[FoundPart]) -> list
         nearest = queries.nearest(fixed, articulation.pivot, AROUND).triangle[0]
         frame = objects[pieces.owners[fixed.owners[nearest]]] if nearest >= 0 else None
         scale = 1.0 if articulation.is_hinge else unit
-        pivot, axis = Vector(articulation.pivot / unit), Vector(articulation.axis)
+        pivot, axis = Vector((articulation.pivot / unit).tolist()), Vector(articulation.axis.tolist())
         mounted = Mounting(
             articulation.is_hinge, pivot, axis, articulation.travel / scale, articulation.opening / scale
         )
         is_sound = frame and frame not in holds.parts(obj) and not part_marks.is_marked(frame)
         part_marks.store(
-            obj, mounted, Vector(part.front.axes[2]), _tip(part.front, mounted), frame if is_sound else None
+            obj, mounted, Vector(part.front.axes[2].tolist()), _tip(part.front, mounted), frame if is_sound else None
         )
         stored = part_marks.of(obj)
         stored.is_passage = part.is_passage
@@ -190,13 +194,14 @@ def _mark(objects: list[Object], pieces: Pieces, found: list[FoundPart]) -> list
 
 
 def _noun(part: FoundPart) -> str:
-    is_drawer = not part.articulation.is_hinge and abs(part.articulation.axis @ part.front.axes[2]) > 0.7
+    is_drawer = part.articulation.draws_out(part.front.axes[2])
     return "Drawer" if is_drawer else "Leaf" if part.front.is_upright else "Lid"
 
 
 def _tip(front: OrientedBox, mounted: Mounting) -> Vector:
     """Return the middle of a leaf's free edge, or of a sliding part's front. `front` is in metres."""
-    points = [Vector(front.at(signs) / timeline.unit()) for signs in ((1, 0, 1), (-1, 0, 1), (0, 1, 1), (0, -1, 1))]
+    middles = front.at([(1, 0, 1), (-1, 0, 1), (0, 1, 1), (0, -1, 1)]) / timeline.unit()
+    points = [Vector(middle) for middle in middles.tolist()]
     if not mounted.is_hinge:
         return (points[0] + points[1]) / 2
     return max(points, key=lambda point: (point - mounted.pivot).cross(mounted.axis).length)
@@ -206,13 +211,18 @@ def _correct(
     obj: Object, pivot: Vector | None, axis: Vector | None, travel: float | None, other_edge: bool, other_way: bool
 ) -> None:
     """Change how a part is mounted. It is shut in the same place as before."""
-    mounted, front = part_marks.mounting(obj), reading.read(obj, timeline.to_metres()).front
-    centre, normal, stored = Vector(front.centre / timeline.unit()), part_marks.normal_of(obj), part_marks.of(obj)
+    mounted, part = part_marks.mounting(obj), reading.read(obj, timeline.to_metres())
+    front = part.front
+    centre, normal, stored = (
+        Vector((front.centre / timeline.unit()).tolist()),
+        part_marks.normal_of(obj),
+        part_marks.of(obj),
+    )
     before = mounted
     for mirror in [normal.cross(mounted.axis).normalized()] * other_edge + [normal] * other_way:
         offset = (mounted.pivot - centre).project(mirror) if mirror.length else Vector()
         mounted = mounted._replace(pivot=mounted.pivot - 2 * offset, axis=-mounted.axis)
-    normal = -normal if other_way and (mounted.is_hinge or abs(normal.dot(mounted.axis)) > 0.7) else normal
+    normal = -normal if other_way and (mounted.is_hinge or part.is_drawer) else normal
     mounted = mounted._replace(pivot=pivot or mounted.pivot, axis=(axis or mounted.axis).normalized())
     if mounted[:3] != before[:3]:
         if holds.keyed(obj) and abs(before.opening) > 1e-4:

@@ -68,7 +68,7 @@ def plan_request(
 
 
 def chosen_part(context: RequestContext, options: Open | Close) -> Object:
-    """Return the part that an Open or a Close means. Of several in one piece of furniture, it is the nearest that can."""
+    """Return the part that an Open or a Close means. Of several, it is the nearest that can be so moved."""
     target = places.place(options.target, "part")
     if isinstance(target, tuple) or not (parts := part_marks.meant_by(target)):
         raise lookup.bad("That is no door, drawer or lid that has been found or marked.")
@@ -98,7 +98,7 @@ def plan_on_part(
     keys: int | None = None,
     has_events: bool = False,
 ) -> jobs.Request[PartPlan]:
-    """Plan a walk up to a marked part and the work on it. With `keys`, the hand takes hold that many keys from the start."""
+    """Plan a walk up to a marked part and the work on it. With `keys`, the hand takes hold after that many."""
     if part_marks.of(obj).is_locked:
         raise PlanError("no_route", f"'{obj.name}' is locked. Unlock it under Moving Parts.")
     yield jobs.load_kernels
@@ -136,7 +136,7 @@ def _plan_of(
     names: list[str],
     has_events: bool,
 ) -> jobs.Request[PartPlan]:
-    """Return the plan that keys an operation after its walk. `names` are of the objects that get keys, the part first."""
+    """Return the plan that keys an operation after its walk. `names` are of the objects to key, the part first."""
     rig, walk, cut, phases = captured.rig, operation.lead_in.walk, operation.lead_in.key, operation.phases
     begins, frames, travel = context.start + cut, operation.motion.frames, operation.travel
     records, steps = list[MotionRecord](), steps_of(rig, operation.footprints, begins)

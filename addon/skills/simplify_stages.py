@@ -73,7 +73,7 @@ def stages_of(
     for first, last in ((start + first, start + last + 1) for first, last in runs(stands)):
         bounds |= {first, last} if any(first <= frame <= last for frame in handling) else set()
     for first, last in pairwise(sorted(bounds)):
-        if any(m.kind in records.AT_A_SEAT and m.start <= first < m.end for m in motions):
+        if any(m.kind in (*records.AT_A_SEAT, *records.AT_A_PART) and m.start <= first < m.end for m in motions):
             in_scene = yield CapturedRange.of(armature, selection, first, last).in_scene
             stages.append(Stage(partial(_verify_at_seat, in_scene), first - start, last - start))
             continue

@@ -19,6 +19,8 @@ from ...shots.values import hint as hint
 from ...shots.values import whole as whole
 from . import followers, records
 
+FEWEST_BONES = 12  # that a character has
+
 ScenePlace: TypeAlias = Object | tuple[float, ...]
 """A place that has been looked up: an object of the scene, or a point in the world."""
 
@@ -79,6 +81,12 @@ def armature_of(obj: Object | None) -> Object | None:
     while obj and obj.type != "ARMATURE":
         obj = deformer(obj) or obj.parent
     return obj and (followers.leader_of(obj) or obj)
+
+
+def character_of(obj: Object) -> Object | None:
+    """Return the same as `armature_of`, but None for an armature that is too small for a person, such as a door's."""
+    armature = armature_of(obj)
+    return armature if armature and len(armature.data.bones) >= FEWEST_BONES else None
 
 
 def character(value: object) -> Object:

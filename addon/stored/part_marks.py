@@ -28,8 +28,9 @@ class Mounting(NamedTuple):
     def move(self, change: float) -> Matrix:
         """Return the move in the world by which the part opens further."""
         if not self.is_hinge:
-            return Matrix.Translation(self.axis * change)
-        return Matrix.Translation(self.pivot) @ Matrix.Rotation(change, 4, self.axis) @ Matrix.Translation(-self.pivot)
+            return Matrix.Translation((self.axis * change)[:])
+        to_pivot = Matrix.Translation(self.pivot[:])
+        return to_pivot @ Matrix.Rotation(change, 4, self.axis[:]) @ to_pivot.inverted()
 
 
 def of(obj: Object) -> Group:
@@ -105,7 +106,9 @@ def store(obj: Object, mounted: Mounting, normal: Vector, tip: Vector, frame: Ob
     stored.normal = world.to_3x3().transposed() @ normal
     setattr(stored, "swing" if mounted.is_hinge else "slide", mounted.travel)
     shut = mounted.move(-mounted.opening) @ world
-    stored.shut = [value for row in (frame.matrix_world.inverted_safe() @ shut if frame else shut)[:] for value in row]
+    stored.shut = [
+        value for row in (frame.matrix_world.inverted_safe() @ shut if frame else shut)[:] for value in row[:]
+    ]
     stored.is_corrected = was_corrected
 
 

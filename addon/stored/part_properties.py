@@ -12,8 +12,7 @@ from ...planners.moving_parts.choices import HINGE, SLIDE
 from .properties import OVERRIDABLE, Group, group, version_property
 
 FIXED_PART = "none"
-KINDS = (
-    (FIXED_PART, "Fixed", "It does not move"),
+MOVING_KINDS = (
     (HINGE, "Hinged", "It swings about an axis, as a door or a lid does"),
     (SLIDE, "Sliding", "It slides along a line, as a drawer or a sliding door does"),
 )
@@ -27,7 +26,12 @@ OfObject = group(
     "WayposePart",
     {
         "version": version_property(),
-        "kind": EnumProperty(name="Kind", description="How this object moves", items=KINDS, **OVERRIDABLE),
+        "kind": EnumProperty(
+            name="Kind",
+            description="How this object moves",
+            items=((FIXED_PART, "Fixed", "It does not move"), *MOVING_KINDS),
+            **OVERRIDABLE,
+        ),
         "pivot": FloatVectorProperty(description="A point on its hinge", **OVERRIDABLE),
         "axis": FloatVectorProperty(description="The direction about which or along which it opens", **OVERRIDABLE),
         "normal": FloatVectorProperty(description="The direction in which its front faces", **OVERRIDABLE),

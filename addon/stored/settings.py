@@ -183,8 +183,9 @@ def _overlay_switches() -> Properties:
         ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),
         ("obstacles", "Obstacles", "Draw the triangles that the character avoids"),
     )
+    off_at_first = ("parts", "search", *LEARNED)
     return {
-        f"show_{name}": BoolProperty(name=label, description=tip, default=name not in ("search", *LEARNED), **FIXED)
+        f"show_{name}": BoolProperty(name=label, description=tip, default=name not in off_at_first, **FIXED)
         for name, label, tip in parts
     }
 

@@ -172,7 +172,7 @@ class Gait:
         return lifts
 
     def _scuff_lifts(self, side: int, played: Floats, lands: int) -> Floats:
-        """Return the metres by which a foot that starts in the air is raised on each key, so as not to scuff the ground.
+        """Return the metres by which a foot that starts in the air is raised on each key, to keep off the ground.
 
         Its swing was cleared for the track, from which the foot differs until its start pose has faded.
         """

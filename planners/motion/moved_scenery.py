@@ -15,7 +15,14 @@ from ..progress import Progress
 from .motion import Motion
 from .verify import Collision, first_collision
 
-TOUCHING = 0.008  # metres in an adult from the moved thing, within which it hits something (tuned)
+HITTING = 0.008  # metres in an adult from the moved thing, within which it hits something (tuned)
+
+
+def with_contacts_following(motion: Motion, frames: Floats) -> Motion:
+    """Return a motion with other frames, and with its contacts with the scenery wherever its joints then are."""
+    kept = (one for one in motion.contacts if one.anchor.kind == "scenery")
+    contacts = (replace(one, anchor=replace(one.anchor, path=None), place=None) for one in kept)
+    return replace(motion, frames=frames, contacts=tuple(one.placed_as_in(frames) for one in contacts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +44,7 @@ class MovedScenery:
 
     def as_seen(self, motion: Motion) -> Motion:
         """Return a motion in the frame of the moved thing, where that stands still and the body moves the other way."""
-        frames = rotations.compose(self.undoing[:, None], motion.frames)
-        kept = (one for one in motion.contacts if one.anchor.kind == "scenery")
-        contacts = (replace(one, anchor=replace(one.anchor, path=None), place=None) for one in kept)
-        return replace(motion, frames=frames, contacts=tuple(one.placed_as_in(frames) for one in contacts))
+        return with_contacts_following(motion, rotations.compose(self.undoing[:, None], motion.frames))
 
     def space_for(self, space: BodySpace) -> BodySpace:
         """Return a space in which the body collides with nothing but the moved thing, as that stands at first."""
@@ -55,12 +59,12 @@ class MovedScenery:
     def first_mover_hit(self, points: Floats, what: str, world: World, size: float) -> Collision | None:
         """Return where (n, 3) points of the moved thing first run into one of a world's movers, once it has set off."""
         has_set_off = np.abs(self.moves - self.moves[0]).max(axis=(1, 2)) > 0
-        box = np.array([points.min(axis=0), points.max(axis=0)]) + np.outer((-1, 1), np.full(3, TOUCHING * size))
+        box = np.array([points.min(axis=0), points.max(axis=0)]) + np.outer((-1, 1), np.full(3, HITTING * size))
         for key in np.flatnonzero(has_set_off).tolist() if world.movers else ():
             time, region = key * world.interval, transformed_bounds(box, self.moves[key])
             if any(overlap(mover.swept_bounds(world.index_of(time)[0]), region) for mover in world.movers):
                 movers = world.moving_at(time, region)
-                hits = queries.nearest(movers.tree, rotations.transform(self.moves[key], points), TOUCHING * size)
+                hits = queries.nearest(movers.tree, rotations.transform(self.moves[key], points), HITTING * size)
                 if hits.found.any():
                     name = movers.name_of(hits.triangle[hits.found][0])
                     return Collision(time, PELVIS, what, name, 0.0, hits.point[hits.found][0])

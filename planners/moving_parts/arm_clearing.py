@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from ..arrays import Bools, Floats
+from ..arrays import Floats
 from ..body.arm_ik import put_hand
-from ..body.bones import with_descendants
 from ..body.roles import ARM
-from ..body.skeleton import MIRRORS, Skeleton
+from ..body.skeleton import MIRRORS
 from ..body.space import BodySpace
 from ..geometry import rotations
 from ..geometry.rotations import cross, length, reject, unit
+from ..manipulation.idle_arms import arm_joints
 from ..motion.moved_scenery import MovedScenery
 from ..motion.timing import minimum_jerk
 
@@ -25,11 +25,6 @@ GAIN = 1.15  # by which a push exceeds what is missing, since smoothing takes so
 MOST_PUSH = 0.05  # metres in an adult in one round (tuned)
 MOST_FLARE = 0.22  # radians by which an elbow turns in one round (tuned)
 SMOOTHING_TIME = 0.1  # seconds in an adult (tuned)
-
-
-def arm_joints(skeleton: Skeleton, side: str) -> Bools:
-    """Return the mask of one arm's joints, from the shoulder to the fingertips."""
-    return with_descendants(np.arange(len(skeleton.names)) == skeleton.index[f"upper_arm.{side}"], skeleton.parents)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +70,9 @@ class ArmClearing:
         return frames
 
     def _needs(self, frames: Floats, side: str) -> tuple[np.ndarray, np.ndarray, Floats, Floats]:
-        """Return the key, the joint and the centre of each of an arm's spheres that is too near, and the move it needs."""
+        """Return the key, the joint and the centre of each sphere of an arm that is too near, and its move."""
         spheres, links, _ = self.space.body.spheres
-        mask, found = arm_joints(self.space.body.skeleton, side), []
+        mask, found = arm_joints(self.space, side), []
         for space, moves in ((self.space, None), (self._among_part, self.moved.moves)):
             seen = frames if moves is None else rotations.compose(rotations.inverse(moves)[:, None], frames)
             near = space.checking_only(mask).proximities(seen[:, None], CLEARANCE, SELF_CLEARANCE)

@@ -48,6 +48,10 @@ class Articulation:
     def is_hinge(self) -> bool:
         return self.kind == HINGE
 
+    def draws_out(self, normal: Floats) -> bool:
+        """Tell whether a front that faces along a unit vector comes out as a drawer's does, and not sideways."""
+        return not self.is_hinge and abs(float(self.axis @ normal)) > np.sqrt(0.5)
+
     def between(self, low: float, high: float) -> "Articulation":
         """Return this articulation with a range, given from where the part stands. It is shut at the nearer end."""
         if abs(low) <= abs(high):

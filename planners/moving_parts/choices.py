@@ -3,3 +3,4 @@
 HINGE = "hinge"
 SLIDE = "slide"
 KINDS = (HINGE, SLIDE)
+FIND = "If that is a door or a drawer, use Find Moving Parts."  # ends a refusal that an unmarked part may have caused

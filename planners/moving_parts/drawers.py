@@ -14,7 +14,7 @@ from .articulation import Articulation
 from .choices import SLIDE
 from .fittings import TOUCH, fittings_of
 from .pieces import FoundPart, Pieces, Surroundings
-from .shapes import PLAY, OrientedBox, area_vectors, handles_on, upright_box
+from .shapes import PLAY, THROUGH, OrientedBox, area_vectors, handles_on, upright_box
 
 # All sizes are in metres, and were tuned on third-party furniture.
 WIDTHS = 0.14, 1.4  # of either level side
@@ -27,7 +27,6 @@ FRONT_OVERHANG = 0.08  # by which a front may pass its tray
 BOXINESS = 0.93  # how square to its axes a drawer's surface is; a cushion's is less so (tuned)
 DRAWN_SHARE = 0.68  # of its depth, by which a drawer comes out (tuned)
 NAMES = re.compile(r"drawer|schublade|tiroir|caj[oó]n|cassetto", re.IGNORECASE)
-THROUGH = np.array([0, 0, 1.0])
 
 
 def drawer_of(

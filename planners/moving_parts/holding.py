@@ -20,7 +20,7 @@ from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.world import overlap
 from ..motion.timing import minimum_jerk
 from ..props.hand import FIST, PINCHED, HandModel, HandShape
-from ..repeatable import arctan2
+from ..repeatable import arctan2, tan
 from .handholds import Handhold
 
 # The shapes of a hand that comes to a handle, from the widest to the one that needs least room in front (tuned).
@@ -100,7 +100,8 @@ class Holding:
         )
         return HandPath(
             rotations.compose(self.moves, frames),
-            *(np.repeat(one[None], len(seen), axis=0) for one in (closed, opened)),
+            np.repeat(closed[None], len(seen), axis=0),
+            np.repeat(opened[None], len(seen), axis=0),
             rotations.rotate(self.moves, retreats),
         )
 
@@ -126,7 +127,7 @@ class Holding:
                 wanted = squareness * arctan2(
                     (square * axis).sum(axis=1), (square * forearms).sum(axis=1).clip(min=0.1)
                 )
-                fingers += np.tan(limit * np.tanh(wanted / limit))[:, None] * axis
+                fingers += tan(limit * np.tanh(wanted / limit))[:, None] * axis
         fingers = unit(fingers)
         sides = mirror * unit(reject(palms, fingers))
         turns = np.stack([sides, cross(fingers, sides), fingers], axis=-1)
@@ -154,7 +155,7 @@ class Holding:
         )
 
     def _gripping(self, forearms: Floats, gap: float, rank: int) -> HandPath:
-        """Return one grip on a handle. Open hands come in from many ways, and the one that gets nearest closes on it."""
+        """Return one grip on a handle. Open hands come in from many ways, and the nearest closes on it."""
         hand, size, out = self.hand, self.hand.size, self.handhold.out
         squareness, shapes, steepness = map(
             np.array, zip(*product(SQUARENESSES, range(len(OPEN_SHAPES)), STEEPNESSES), strict=True)

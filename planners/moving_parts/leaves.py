@@ -22,7 +22,7 @@ from .articulation import Articulation
 from .choices import HINGE, SLIDE
 from .fittings import PanelEdge, edge_at, fittings_of, hinged_edge
 from .pieces import FoundPart, Pieces, SceneObject, Surroundings
-from .shapes import PLAY, OrientedBox, PanelHandle, handles_on, panel_of, wall_angle
+from .shapes import PLAY, THROUGH, OrientedBox, PanelHandle, handles_on, panel_of, wall_angle
 
 # All sizes are in metres, and were tuned on third-party buildings and furniture.
 THICKEST_LEAF = 0.11
@@ -54,7 +54,6 @@ FIXED_NAMES = re.compile(r"window|wall|glass|fenster|curtain", re.IGNORECASE)
 SLIDING_NAMES = re.compile(r"slid|pocket|schiebe", re.IGNORECASE)
 
 GRID = np.array([(across, up, 0.0) for across, up in product((-0.55, 0.03, 0.55), repeat=2)])
-THROUGH = np.array([0, 0, 1.0])
 EDGES = [PanelEdge(axis, sign) for axis, sign in product((0, 1), (-1.0, 1.0))]
 
 
@@ -189,7 +188,7 @@ class LeafCandidate:
         is_bounded = np.isfinite(gaps) | (rises.max(axis=1) > -thickness - 2 * FRAME_GAP)
         if not is_bounded[:2].all() and not (is_bounded[:2].any() and self._evidence() and not turn):
             return None
-        is_recessed = np.isfinite(rises).all(axis=1) & (np.abs(rises) > RECESS).any(axis=1)
+        is_recessed = np.asarray(np.isfinite(rises).all(axis=1) & (np.abs(rises) > RECESS).any(axis=1))
         framing = int(is_recessed[:2].any()) + int(
             is_recessed[2] and is_recessed[:2].any() and thickness > THINNEST_DOOR
         )

@@ -36,7 +36,7 @@ from .stance_search import Release, StanceSearch, StanceTrack
 from .trunk import TrunkModel
 
 SURROUNDINGS = 4.5  # metres in an adult round a part, within which its scenery matters (tuned)
-# For a door that is passed: the degrees that it swings on by itself, those at which it comes to rest, and a cost (tuned).
+# For a door that is passed: the degrees that it swings on by itself, those at which it rests, and a cost (tuned).
 PUSHED_SWINGS = (10, 86, 0.0), (9, 76, 2.5), (7, 67, 6.0), (5, 59, 11.0)
 PULLED_SWINGS = (0, 82, 0.0), (0, 73, 0.5), (0, 65, 2.0), (0, 57, 6.0)
 SHORTFALLS = (1.0, 0.0), (0.88, 9.0), (0.72, 22.0)  # shares of any other opening that may do, and a cost (tuned)
@@ -172,7 +172,7 @@ class _Operator:
         """Return the operation on a track. If walking straight on is at fault, it waits, or else stays."""
         is_pulled = self.part.articulation.velocities(track.handhold.point) @ track.handhold.out > 0
         for pause in PAUSES if len(track.onward) else PAUSES[-1:]:
-            pause = pause if pause is None else pause + PULLING_PAUSE * is_pulled
+            pause = pause if pause is None else pause + PULLING_PAUSE * bool(is_pulled)
             result, is_late = performed(
                 lead_in, self.start.planning_scene.world, self.part, track, pause, grasp, self.progress
             )
@@ -282,7 +282,7 @@ class _Operator:
         return [release for release in found if release.opening > half_way] or [Release(goal, goal)]
 
     def _lead_in(self, track: StanceTrack, keys: int | None = None) -> LeadIn:
-        """Return the walk up to a track's first stance, as far as the work takes over. It lasts `keys` if those are given."""
+        """Return the walk up to a track's first stance, until the work takes over. It lasts `keys`, if given."""
         point, yaw, stance = track.points[0], float(wrapped(track.yaws[0])), self.start.initial_stance
         is_there = length(point - stance.position) < ON_THE_SPOT[0] * self.size and not self.walk_query.via
         is_there &= abs(wrapped(yaw - stance.yaw)) < ON_THE_SPOT[1] and stance.swinging is None

@@ -31,7 +31,7 @@ class Part:
 
     @property
     def is_drawer(self) -> bool:
-        return not self.articulation.is_hinge and abs(float(self.articulation.axis @ self.front.axes[2])) > 0.7
+        return self.articulation.draws_out(self.front.axes[2])
 
     @property
     def stays_upright(self) -> bool:
@@ -62,7 +62,7 @@ class Part:
 
     @cached_property
     def swept_points(self) -> Floats:
-        """The (n, 3) points that must not pass through anything. A drawer's tray runs inside its housing, and has none."""
+        """The (n, 3) points that must not pass through anything. A drawer's tray runs in its housing and has none."""
         front, articulation = self.front, self.articulation
         offsets = front.offsets(surface_points(self.triangles, SWEPT_POINTS))
         rim = front.sizes / 2 - RUBBING

@@ -25,13 +25,14 @@ from ..locomotion.synthesis import (
 )
 from ..locomotion.upper_body import AvoidanceOffsets
 from ..locomotion.upper_body_avoidance import avoid_obstacles
+from ..manipulation.idle_arms import arm_joints
 from ..motion.motion import Motion
 from ..motion.moved_scenery import MovedScenery
 from ..motion.slips import Slip
 from ..motion.timing import STRIDING
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .arm_clearing import ArmClearing, arm_joints
+from .arm_clearing import ArmClearing
 from .footwork import LeadIn
 from .pacing import paced
 from .part import Part
@@ -81,7 +82,7 @@ class Operation:
 
     @property
     def exits(self) -> list[int]:
-        """The keys on which a walk may take over, in mid-stride or standing, once the part is still and the hand is clear."""
+        """The keys on which a walk may take over, once the part is still and the hand is clear."""
         phases, prints = self.phases, self.footprints
         middles = (0.45 * prints.lifts + 0.55 * prints.lands).astype(int)[INITIAL_FOOTPRINTS:-1]
         free = phases.release + RETURNED_SHARE * (phases.done - phases.release)
@@ -142,7 +143,7 @@ def performed(
     stands = np.column_stack([foot.weights > 0 for foot in gait.pelvis.feet])
     skeleton = scene.body.skeleton
     hand = skeleton.index[f"hand.{track.side}"]
-    busy, free = (arm_joints(skeleton, side) for side in sorted(SIDES, key=lambda side: side != track.side))
+    busy, free = (arm_joints(start.space, side) for side in sorted(SIDES, key=lambda side: side != track.side))
     ways, tucks, kept = list(ARM_WAYS), list(TUCKS), list[Tuck]()
     fixable = list[tuple[Operation, Collision]]()
     while True:
@@ -169,7 +170,7 @@ def performed(
 
 
 def _spell_of(operation: Operation, hit: Collision) -> tuple[int, int] | None:
-    """Return the keys of the spell before or after the hold in which a collision is, if it is one and is in such a spell."""
+    """Return the keys before the hold or those after it, if a fault is a collision on one of them."""
     key, phases = hit.time / operation.motion.interval, operation.phases
     spells = (0, phases.grasp), (max(phases.rest, phases.release), len(operation.openings) - 1)
     return (
@@ -247,7 +248,7 @@ def _timed(
 
 
 def _loose_hand(operation: Operation, work: UpperBodyWork) -> Collision | None:
-    """Return the first key on which the part is moved although the hand does not touch it, and is not changing its hold."""
+    """Return the first key on which the part is moved without the hand on it, other than in a change of hold."""
     motion, body = operation.motion, operation.lead_in.start.planning_scene.body
     keys, hand = (
         np.arange(operation.phases.grasp, operation.phases.release + 1),
@@ -267,7 +268,7 @@ def _loose_hand(operation: Operation, work: UpperBodyWork) -> Collision | None:
 
 
 def _strain(operation: Operation, time_scale: float) -> Collision | None:
-    """Return the first key on which a joint of the upper body moves more sharply, or a wrist bends further, than a person's does."""
+    """Return the first key on which the upper body moves more sharply, or a wrist bends further, than a person's."""
     motion, body = operation.motion, operation.lead_in.start.planning_scene.body
     frames = motion.frames[:, UPPER_BODY:]
     spins = length(rotations.to_vector(rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]))

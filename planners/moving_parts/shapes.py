@@ -12,6 +12,7 @@ from ..geometry import rotations
 from ..geometry.rotations import Z, cross, length, unit
 from ..repeatable import arctan2
 
+THROUGH = np.array([0, 0, 1.0])  # a panel's third axis, in its own space
 PARALLEL = 0.95  # the cosine above which a face counts as square to an axis (tuned)
 FACE_SHARE = 0.08  # share of a panel's area that may lie outside its two faces, as handles do (tuned)
 PLAY = 0.005  # metres within which two surfaces count as level with each other (tuned)
@@ -103,7 +104,7 @@ def surface_points(triangles: Floats, count: int) -> Floats:
 
 
 def wall_angle(triangles: Floats) -> float:
-    """Return the radians about Z, modulo a quarter turn, at which most of the upright surface of some triangles lies."""
+    """Return the radians about Z, modulo a quarter turn, at which most of some triangles' upright area lies."""
     vectors = area_vectors(triangles)
     weights, angles = length(vectors[:, :2]), 4 * arctan2(vectors[:, 1], vectors[:, 0])
     commonest = np.bincount(np.rint(np.degrees(angles) / 4).astype(int) % 90, weights, 90).argmax()

@@ -49,7 +49,9 @@ STAYING_BONUS = 9.0  # the same for staying where it stands (tuned)
 STAYING_SLACK = 0.06  # metres in an adult by which that may miss the limits, as the model is rough (tuned)
 SHUNNED_RADIUS = 0.2  # metres in an adult round a stance that has failed (tuned)
 SHUNNED_COST = 2.5  # at each stage (tuned)
-SHIFTS = [shift for shift in product(range(-3, 4), repeat=2) if np.hypot(*shift) < 3.2]  # cells within one stage
+SHIFTS = [
+    shift for shift in product(range(-3, 4), repeat=2) if np.hypot(shift[0], shift[1]) < 3.2
+]  # cells within one stage
 
 
 class Release(NamedTuple):
@@ -277,7 +279,7 @@ class StanceSearch:
 
 def _spread(totals: Floats, step_costs: Floats) -> Floats:
     """Return the least cost of getting to each stance in one stage, by a shift and then a turn."""
-    is_reached = np.isfinite(totals).any(axis=2)
+    is_reached = np.asarray(np.isfinite(totals).any(axis=2))
     (top, bottom), (left, right) = (np.flatnonzero(is_reached.any(axis=axis))[[0, -1]] + (0, 1) for axis in (1, 0))
     shifted = np.full(np.add(totals.shape, (6, 6, 0)), np.inf, np.float32)
     for (down, across), costs in zip(SHIFTS, step_costs, strict=True):
@@ -294,4 +296,4 @@ def _came_from(totals: Floats, step_costs: Floats, node: tuple[np.intp, ...]) ->
     facings, (rows, columns) = (node[2] - turns) % YAWS, (np.subtract(node[:2], SHIFTS) % totals.shape[:2]).T
     costs = totals[rows[:, None], columns[:, None], facings] + step_costs[:, facings] + np.take(TURN_COSTS, abs(turns))
     shift, turn = np.unravel_index(costs.argmin(), costs.shape)
-    return rows[shift], columns[shift], facings[turn]
+    return np.intp(rows[shift]), np.intp(columns[shift]), np.intp(facings[turn])

@@ -135,11 +135,11 @@ class UpperBodyWork:
         hand, moves = HandModel(self.model.measures.body.bare, self.side), self.clearing.moved.moves[self._held]
         spans = slice(0, max(int((self.change < 0.2).sum()), 1)), slice(int((self.change < 0.5).sum()), len(openings))
         handholds = dict(zip(map(self.handhold.at, openings[[0, -1]]), spans, strict=True))
-        spans = spans if len(handholds) > 1 else spans[:1]
+        used = spans[: len(handholds)]
         tree = self.clearing.space.tree
         return [
             Holding(hand, one, self.part.triangles, tree, moves, freedom, span)
-            for one, span in zip(handholds, spans, strict=True)
+            for one, span in zip(handholds, used, strict=True)
         ]
 
     @cached_property
@@ -219,7 +219,9 @@ class UpperBodyWork:
                 hands = path.frames
             paths.append(self._nestled(path, holding, way.gap * skeleton.size))
         outs = rotations.rotate(holding.moves, self.handhold.out)
-        return changing(*paths, outs, self.change, skeleton.size * way.standoff / 0.08) if len(paths) > 1 else paths[0]
+        if len(paths) == 1:
+            return paths[0]
+        return changing(paths[0], paths[1], outs, self.change, skeleton.size * way.standoff / 0.08)
 
     def _nestled(self, path: HandPath, holding: Holding, gap: float) -> HandPath:
         """Return a hand moved until its skin nearly touches the part, since its spheres may be fatter or thinner."""
@@ -245,7 +247,7 @@ class UpperBodyWork:
         )
 
     def ways_to_touch(self, frames: Floats, moves: Floats) -> Floats:
-        """Return the shortest move from the hand's skin in each of some poses to the part, as that stands before `moves`."""
+        """Return the shortest move from the hand's skin in each of some poses to the part, as it stood at first."""
         if not len(self._probes):
             return np.zeros((len(frames), 3))
         skin = self.model.measures.body.bare.skin(frames, self._probes[:: 1 + len(self._probes) // SKIN_PROBES])

@@ -17,10 +17,11 @@ from ..editing.plan_fixer import PlanSetting
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z
-from ..geometry.world import Scenery, World
+from ..geometry.world import World
 from ..locomotion.synthesis import MAX_KNEE_BEND, JointStrain, accelerations, first_collision_if_stiff
 from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
+from ..motion.moved_scenery import HITTING, MovedScenery, with_contacts_following
 from ..motion.timing import STRIDING, minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
@@ -37,7 +38,6 @@ FOOT_CLEARANCE = 0.01  # metres in an adult that a leg in the air keeps above a 
 TOUCHING = 0.012  # metres in an adult from the flesh, within which an obstacle is a part of the seat (tuned)
 LEG_CLEARANCE = 0.004  # metres in an adult that it keeps from anything else (tuned)
 LEG_LEVER = 1.4  # by how much further a foot goes than the part of its leg that must give way (tuned)
-CHAIR_TOUCH = 0.008  # metres in an adult from the edges of a sliding chair, within which it hits something (tuned)
 HOLD_EASING = 6  # keys over which a hand's last millimetres onto a chair are made up (tuned)
 MAX_FIXES = 5  # collisions of an arm that are given to the collision fixer (tuned)
 FIXING_ATTEMPTS = 2  # of the fixer's attempts, those that move the arm alone
@@ -54,20 +54,20 @@ class ChairMove:
     grasp: int
     release: int
 
-    def first_hit(self, chair: Scenery, world: World, size: float) -> Collision | None:
-        """Return where the chair first runs into something that moves. Its way among all else is known to be free."""
-        if not world.movers:
-            return None
-        box = chair.tree.boxes[0].reshape(2, 3) + np.outer((-1, 1), np.full(3, CHAIR_TOUCH * size))
-        points = edge_points(chair.tree, box, size)
-        points = points[points[:, 2] > box[0, 2] + ON_THE_FLOOR * size]
-        for key in range(self.grasp, len(self.shifts)):
-            time, movers = key * world.interval, world.moving_at(key * world.interval, box + self.shifts[key])
-            hits = queries.nearest(movers.tree, points + self.shifts[key], CHAIR_TOUCH * size)
-            if hits.found.any() and self.shifts[key].any():
-                name, where = movers.name_of(hits.triangle[hits.found][0]), hits.point[hits.found][0]
-                return Collision(time, PELVIS, "chair", name, 0.0, where)
+    def in_world(self, world: World) -> MovedScenery:
+        """Return the chair's obstacles with its moves."""
+        moves = np.tile(np.eye(3, 4), (len(self.shifts), 1, 1))
+        moves[..., 3] = self.shifts
+        return MovedScenery.of(world, self.names, moves)
+
+
+def _mover_hit(chair: MovedScenery, world: World, size: float) -> Collision | None:
+    """Return where a chair first runs into something that moves. Its way among all else is known to be free."""
+    if not world.movers:
         return None
+    box = chair.scenery.tree.boxes[0].reshape(2, 3) + np.outer((-1, 1), np.full(3, HITTING * size))
+    points = edge_points(chair.scenery.tree, box, size)
+    return chair.first_mover_hit(points[points[:, 2] > box[0, 2] + ON_THE_FLOOR * size], "chair", world, size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,17 +87,17 @@ class SeatMotion:
         """
         world, motion = self.task.scene.world, self.motion
         if played is not None:
-            motion = _moved(replace(motion, frames=played), np.zeros((len(played), 3)))
+            motion = with_contacts_following(motion, played)
         elif strain := self._strain():
             return strain
         if self.chair is None:
             return self._fault_in(world, motion, progress, played is not None)
-        chair = Scenery([one for one in world.at(0).obstacles if one.name in self.chair.names])
+        chair = self.chair.in_world(world)
         others, is_played = world.without(self.chair.names), played is not None
         return (
             self._fault_in(others, motion, progress, is_played)
-            or self._fault_in(World(chair), _moved(motion, -self.chair.shifts), progress, is_played)
-            or self.chair.first_hit(chair, others, self.task.size)
+            or self._fault_in(World(chair.scenery), chair.as_seen(motion), progress, is_played)
+            or _mover_hit(chair, others, self.task.size)
         )
 
     def _strain(self) -> Collision | None:
@@ -121,15 +121,6 @@ class SeatMotion:
         space = with_stiff_arms_brushing(self.task.space) if is_played else self.task.space
         found = first_collision(space, world, motion, progress)
         return found if found or is_played else first_collision_if_stiff(space, world, motion, progress)
-
-
-def _moved(motion: Motion, shifts: Floats) -> Motion:
-    """Return a motion shifted by (keys, 3) vectors, with its contacts with the scenery wherever its joints are."""
-    frames = motion.frames.copy()
-    frames[..., 3] += shifts[:, None]
-    kept = (one for one in motion.contacts if one.anchor.kind == "scenery")
-    contacts = (replace(one, anchor=replace(one.anchor, path=None), place=None).placed_as_in(frames) for one in kept)
-    return replace(motion, frames=frames, contacts=tuple(contacts))
 
 
 @dataclass(frozen=True, eq=False)
