@@ -124,7 +124,10 @@ class SkillCall:
         for obj, first in dict.fromkeys(left):
             taken_again = (hold.grasp for hold in held if hold.prop == obj and hold.grasp >= first)
             last = min([_stays_until(obj, first), *taken_again])
-            if threat := (yield from threats.to(obj, first, last, only, [*excluded, *self.giving_way])):
+            # What this request goes on to handle, such as a prop for the drawer, was planned round the object.
+            later = (hold for hold in held if hold.grasp <= take.frame_end and hold.release > first)
+            handled = [part for hold in later if obj not in self.performers for part in hold.parts]
+            if threat := (yield from threats.to(obj, first, last, only, [*excluded, *handled, *self.giving_way])):
                 return threat
         return None
 

@@ -65,7 +65,7 @@ def stages_of(
     armature: Object, selection: ObstacleSelection, motions: list[MotionRecord], skeleton: Skeleton, planned: Floats
 ) -> jobs.Request[list[Stage]]:
     """Capture the stages of motions that follow each other, and whose (moments, joints, 3, 4) frames are `planned`."""
-    # A motion at a seat is one stage, since a landing on the seat cannot be told from a hit by half of it.
+    # A motion at a seat or a door is one stage, since half of it cannot tell a landing or a touch from a hit.
     start, bounds, stages = motions[0].start, {*events_of([replace(m, moments=None) for m in motions])}, []
     stands = np.logical_and(*planted_steps(skeleton, planned[::2], timeline.interval()).T)
     # A team's motion has walks as well as the lifting and the setting down, for which it stands.
@@ -75,7 +75,7 @@ def stages_of(
     for first, last in pairwise(sorted(bounds)):
         if any(m.kind in (*records.AT_A_SEAT, *records.AT_A_PART) and m.start <= first < m.end for m in motions):
             in_scene = yield CapturedRange.of(armature, selection, first, last).in_scene
-            stages.append(Stage(partial(_verify_at_seat, in_scene), first - start, last - start))
+            stages.append(Stage(partial(_verify_at_furniture, in_scene), first - start, last - start))
             continue
         own = planned[2 * (first - start) : 2 * (last - start) + 1]
         is_walk = any(m.kind in TRAVELLING and m.start <= first < m.end for m in motions)
@@ -99,7 +99,7 @@ def stages_of(
     return stages
 
 
-def _verify_at_seat(motion: MotionInScene, _: Floats, played: Floats) -> None:
+def _verify_at_furniture(motion: MotionInScene, _: Floats, played: Floats) -> None:
     """Refuse moments in which Check finds a collision. Keys do not say where the plan rested on the furniture."""
     motion, joints = replace(motion, frames=played[::2]), np.ones(len(motion.limbs), bool)
     for fault in penetrations(motion, 0, motion.last, joints, Progress())[:1]:

@@ -40,9 +40,9 @@ ACTION_OVERLAP = 1.05  # seconds of a walk that an action may share: its greates
 NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
 GAIT = "The built-in gait plays where no clip suits, on frames {}."
 UNCLIPPED = "A walk on given footprints has the built-in gait, so this one no longer plays its clips."
-OFF_ITS_SEAT = (
-    "The walk leads to a seat, so it must end as it did. Leave the last footprint of each foot where and when it was, "
-    "or move the furniture and plan again."
+OFF_ITS_GOAL = (
+    "The walk leads to a seat or a door, so it must end as it did. Leave the last footprint of each foot where and "
+    "when it was, or move the furniture and plan again."
 )
 DROPPED = "The walk now ends elsewhere or at another time, so the motions after it have been dropped. Plan them again."
 
@@ -110,9 +110,10 @@ def plan_of_walk(
         if _ends_alike(steps, updated) and (bent := _bent_into_next(context, rig, walk, updated)):
             walk, keeps_later = bent, True
         elif updated.is_cut and any(
-            m.start == updated.end and m.kind in records.AT_A_SEAT for m in records.motions(armature)
+            m.start == updated.end and m.kind in (*records.AT_A_SEAT, *records.AT_A_PART)
+            for m in records.motions(armature)
         ):
-            raise PlanError("goal_blocked", OFF_ITS_SEAT, walk.footprints.points[-1])
+            raise PlanError("goal_blocked", OFF_ITS_GOAL, walk.footprints.points[-1])
         else:
             messages.append(DROPPED)
     clips = _played(walk, setting_out)

@@ -103,6 +103,7 @@ class Basis:
     rig: int = 0  # a checksum of the joint limits and the bone map, or 0 if none was noted
     easing: dict[str, int] | None = None  # of the keyed objects that it names or passes: see `SceneFingerprint.easing`
     seconds: float | None = None  # the step's option, which the checksum cannot give back once that has been changed
+    parts: int | None = None  # a checksum of the marks of the doors, drawers and lids that it moves
 
 
 @dataclass

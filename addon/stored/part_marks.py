@@ -115,3 +115,10 @@ def store(obj: Object, mounted: Mounting, normal: Vector, tip: Vector, frame: Ob
 def normal_of(obj: Object) -> Vector:
     """Return the direction in which a part's front now faces."""
     return (obj.matrix_world.inverted_safe().to_3x3().transposed() @ Vector(of(obj).normal)).normalized()
+
+
+def summary(obj: Object) -> list[object]:
+    """Return all of a part's marks on which a motion depends, rounded."""
+    stored = of(obj)
+    numbers = (*stored.pivot, *stored.axis, stored.swing if stored.kind == HINGE else stored.slide)
+    return [stored.kind, stored.is_locked, stored.is_passage, *(round(value, 4) + 0.0 for value in numbers)]

@@ -19,7 +19,7 @@ from ..geometry.yaws import wrapped, yaw_of
 from ..locomotion.destinations import OnPoint
 from ..locomotion.ending import WalkEnding
 from ..locomotion.start import WalkStart, prepare_walk
-from ..locomotion.synthesis import Walk
+from ..locomotion.synthesis import JointStrain, Walk
 from ..locomotion.walk import plan_walk
 from ..locomotion.walk_query import WalkQuery
 from ..locomotion.walker import Walker
@@ -31,7 +31,7 @@ from .floor_space import FloorSpace
 from .footwork import LeadIn
 from .handholds import Handhold, handholds_of
 from .part import Part
-from .performing import Operation, performed
+from .performing import TOO_SHARP, Operation, performed
 from .stance_search import Release, StanceSearch, StanceTrack
 from .trunk import TrunkModel
 
@@ -43,6 +43,7 @@ SHORTFALLS = (1.0, 0.0), (0.88, 9.0), (0.72, 22.0)  # shares of any other openin
 LEAST_GAPS = 0.025, 0.055, 0.0, 0.09  # metres in an adult that the body keeps clear, tried in turn (tuned)
 MAX_TRACKS = 11  # tracks that are tried (tuned)
 PAUSES = 0.0, 0.35, None  # seconds in an adult before it walks on, tried in turn; the last does not walk on (tuned)
+LEISURE = 1.35  # by how much longer everything takes once the arm has had to move too sharply (tuned)
 PULLING_PAUSE = 0.05  # seconds in an adult that are added to those after a pull (tuned)
 ON_THE_SPOT = 0.07, np.radians(14)  # metres in an adult and radians from a stance, which need no walk (tuned)
 LEFT_HAND_COST = 1.0  # since most people would rather use the right (tuned)
@@ -109,9 +110,8 @@ class _Operator:
     walk_query: WalkQuery
     progress: Progress
     shunned: list[Floats] = field(default_factory=list)  # stances that have failed
-    doubts: Counter[str] = field(
-        default_factory=Counter
-    )  # costs that the hand's faults have added to kinds of handhold
+    doubts: Counter[str] = field(default_factory=Counter)  # costs that the hand's faults add to kinds of handhold
+    leisure: float = 1.0
     walks: dict[bytes, LeadIn] = field(default_factory=dict)  # by the stance that they lead to
 
     @property
@@ -174,8 +174,11 @@ class _Operator:
         for pause in PAUSES if len(track.onward) else PAUSES[-1:]:
             pause = pause if pause is None else pause + PULLING_PAUSE * bool(is_pulled)
             result, is_late = performed(
-                lead_in, self.start.planning_scene.world, self.part, track, pause, grasp, self.progress
+                lead_in, self.start.planning_scene.world, self.part, track, pause, grasp, self.leisure, self.progress
             )
+            if isinstance(result, JointStrain) and result.fault == TOO_SHARP and self.leisure < LEISURE:
+                self.leisure = LEISURE
+                return self._performed(lead_in, track, grasp)
             if not is_late:
                 break
         return result

@@ -51,6 +51,7 @@ MAX_FIXES = 4  # collisions that it removes from one (tuned)
 FIXING_ATTEMPTS = 2  # of its attempts, those that move the arm alone
 LOOSE_GAP = 0.014  # metres in an adult from the part, beyond which a hand does not hold it (tuned)
 RETURNED_SHARE = 0.55  # of the return, after which a walk may take over (tuned)
+TOO_SHARP = "would have to move too sharply"
 # The ways of the busy arm and of the free one, tried in turn (tuned).
 ARM_WAYS = (
     ArmWay(0.1, 0.08, 0.0015, 0),
@@ -110,18 +111,19 @@ def performed(
     track: StanceTrack,
     pause: float | None,
     grasp: int | None,
+    leisure: float,
     progress: Progress,
 ) -> tuple[Operation | Collision, bool]:
     """Return the verified operation on a track, or the fault that no way of the arms avoids.
 
     The second result tells whether that fault comes only as the hand lets go, or later.
     `world` has the part in it. With a `pause`, the character walks on afterwards, as in `schedule_of`.
-    The hand takes hold on the key `grasp` if that is given, and is late enough.
+    The hand takes hold on the key `grasp` if that is given, and is late enough. All takes `leisure` times as long.
     """
     start = lead_in.start
     scene, walker, model = start.planning_scene, start.walker, TrunkModel(start.walker.measures)
-    beat = seconds_per_beat(walker) / scene.interval
-    gait, phases, openings = _timed(lead_in, part, track, pause, grasp, progress)
+    beat = leisure * seconds_per_beat(walker) / scene.interval
+    gait, phases, openings = _timed(lead_in, part, track, pause, grasp, beat, progress)
     footprints, release = gait.footprints, phases.release
     moved, travel = MovedScenery.of(world, part.names, part.articulation.moves_to(openings)), gait.travel()
     frames = avoid_obstacles(gait, start.space, progress, moved)
@@ -207,12 +209,18 @@ def _fixed(operation: Operation, hit: Collision | None, arms: Bools, progress: P
 
 
 def _timed(
-    lead_in: LeadIn, part: Part, track: StanceTrack, pause: float | None, due: int | None, progress: Progress
+    lead_in: LeadIn,
+    part: Part,
+    track: StanceTrack,
+    pause: float | None,
+    due: int | None,
+    beat: float,
+    progress: Progress,
 ) -> tuple[Gait, Phases, Floats]:
     """Return the gait for a track, the phases of the work, and the part's opening on each key."""
     start = lead_in.start
     scene, walker, model = start.planning_scene, start.walker, TrunkModel(start.walker.measures)
-    beat, schedule = seconds_per_beat(walker) / scene.interval, schedule_of(track, part, walker, scene.interval, pause)
+    schedule = schedule_of(track, part, walker.measures.size, beat, pause)
     targets = rotations.transform(part.articulation.moves_to(track.openings), track.handhold.point) - track.points
     depths = model.reaching(rotations.rotate(body_axes(track.yaws), targets), track.side, track.handhold.hand_length)[
         0
@@ -284,7 +292,7 @@ def _strain(operation: Operation, time_scale: float) -> Collision | None:
     is_bent[held, hand - UPPER_BODY] = (bends[:, 2] < np.cos(MOST_BENDS[0])) | (
         np.abs(bends[:, 1]) > np.sin(MOST_BENDS[1])
     )
-    for fault, is_faulty in (("would have to move too sharply", is_sharp), ("would have to bend too far", is_bent)):
+    for fault, is_faulty in ((TOO_SHARP, is_sharp), ("would have to bend too far", is_bent)):
         for key, joint in (np.argwhere(is_faulty)[:1] + (0, UPPER_BODY)).tolist():
             part, where = body.part(joint, np.zeros(3)), motion.frames[key, joint, :, 3]
             return JointStrain(key * motion.interval, joint, part, None, 0.0, where, fault)

@@ -45,9 +45,12 @@ def seconds_per_beat(walker: Walker) -> float:
     return float(walker.time_scale * manner.slowness / manner.haste * (1 + PACE_SPREAD * manner.habit("door pace")))
 
 
-def schedule_of(track: StanceTrack, part: Part, walker: Walker, interval: float, pause: float | None) -> Schedule:
-    """Return the schedule of a track. With a `pause`, it walks on after that many seconds in an adult."""
-    size, step = walker.measures.size, interval / seconds_per_beat(walker)
+def schedule_of(track: StanceTrack, part: Part, size: float, beat: float, pause: float | None) -> Schedule:
+    """Return the schedule of a track, with `beat` keys for one second in an adult.
+
+    With a `pause`, the character walks on after that many such seconds.
+    """
+    step = 1 / beat
     lever = float(length(part.articulation.velocities(track.handhold.point))) / size
     speed = HAND_SPEEDS[2 if part.is_drawer else 0 if part.is_passage else 1]
     body = _body_times(np.diff(track.points, axis=0) / size, track.yaws)

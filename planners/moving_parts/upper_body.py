@@ -33,6 +33,7 @@ MOST_EXTRA_LEAN = np.radians(22)  # by which it does (tuned)
 FINGER_TIME = 0.17  # seconds in an adult in which the fingers close or open (tuned)
 LEAVING_TIME = 0.3  # seconds in an adult from the hold, within which the hand gives way less to other things (tuned)
 DRAWING_BACK = 0.14  # metres in an adult toward the shoulder, from where the hand comes straight in (tuned)
+SWERVING_TIME = 0.1  # seconds in an adult that smooth the swerve which keeps the hand in front of the part (tuned)
 CHANGING_TIME = 0.38  # seconds in an adult in which the hand goes from a handle to the edge, or back (tuned)
 ROUND_THE_KNEE = 0.22, 0.3  # metres out and up by which the hand swerves, for each metre that the hips sink (tuned)
 TOUCHING_GAP = (
@@ -327,10 +328,11 @@ class UpperBodyWork:
         sunk = (self.gait - frames)[:, 0, 2, 3].max() * np.sin(np.pi * minimum_jerk(shares / 0.9))  # a thigh comes up
         places += sunk[:, None] * (ROUND_THE_KNEE[0] * MIRRORS[self.side] * left_of(self._yaws) + ROUND_THE_KNEE[1] * Z)
         is_on_edge = np.array([self.handhold.at(opening).kind == "edge" for opening in self.openings[self._held]])
-        lacks = way.standoff * skeleton.size * minimum_jerk((0.93 - shares) / 0.4) - (
-            (places - held[..., 3]) * outs
-        ).sum(axis=1)
-        places += (np.maximum(lacks, 0) * minimum_jerk(shares / 0.5) * ~is_on_edge[self._nearest_held])[:, None] * outs
+        fronts = np.where(is_on_edge[self._nearest_held, None], retreats, outs)
+        room = way.standoff * skeleton.size * minimum_jerk((0.93 - shares) / 0.4)
+        lacks = np.maximum(room - ((places - held[..., 3]) * fronts).sum(axis=1), 0)
+        lacks = gaussian_filter1d(lacks * minimum_jerk(shares / 0.55), SWERVING_TIME * self.beat)
+        places += (lacks * minimum_jerk(np.minimum(shares, 1 - shares) / 0.3))[:, None] * fronts
         lines = places - frames[:, shoulder, :, 3]
         most = np.maximum(0.99 * self.model.arm, length(free[..., 3] - frames[:, shoulder, :, 3]))
         places += np.where(shares < 1, np.minimum(most / length(lines) - 1, 0), 0)[:, None] * lines

@@ -126,7 +126,7 @@ def test_a_door_s_keys_are_simplified_and_exported(figure, tmp_path):
     corners = judge.vertices_of([door.leaf])
     api.simplify(figure)
     assert_operated(figure, take, door)
-    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "door.glb"), export_animation_mode="SCENE")
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "door.glb"), export_animation_mode="ACTIVE_ACTIONS")
     scenes.new_file()
     bpy.ops.import_scene.gltf(filepath=str(tmp_path / "door.glb"))
     judge.go(take.frame_end)
