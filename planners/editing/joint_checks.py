@@ -8,6 +8,7 @@ from ..arrays import Floats, runs
 from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, NAMES, TRUNK, couplings
 from ..body.kinematics import ANGLES
 from ..body.leg_ik import hinge_terms
+from ..body.limits import JointLimits
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..body.stance import FEET, floating_stance, whole_leg
@@ -42,21 +43,25 @@ def angles_of(skeleton: Skeleton, channels: Floats) -> Floats:
     return angles
 
 
-def joint_limit_faults(motion: MotionInScene) -> Iterator[Fault]:
-    """Yield a fault for each time that a joint is bent past what a person can do."""
-    skeleton = motion.body.skeleton
+def excess_bends(skeleton: Skeleton, joint_limits: JointLimits, frames: Floats) -> dict[int, Floats]:
+    """Return by joint the radians by which it is bent past what a person can do, in each of some poses."""
     excesses = dict[int, Floats]()
     matrix = couplings(skeleton)[0]
-    angles = angles_of(skeleton, floating_stance(skeleton, motion.frames)[1])
+    angles = angles_of(skeleton, floating_stance(skeleton, frames)[1])
     for index in MEASURED:
         name = NAMES[index].partition(".")[0]
         moved = np.flatnonzero(matrix[index, ANGLES:]) // 3
         if name in TOLERANCES and len(moved):
-            limits = np.add(getattr(motion.limits, name), np.radians([-TOLERANCES[name], TOLERANCES[name]]))
+            limits = np.add(getattr(joint_limits, name), np.radians([-TOLERANCES[name], TOLERANCES[name]]))
             excesses[moved[-1]] = np.maximum(excesses.get(moved[-1], 0), _excess(angles[:, index], limits))
     for foot in FEET:
-        excesses[foot - 1] = _excess(hinge_terms(motion.frames[:, whole_leg(foot)])[2], KNEE_RANGE)
-    for joint, excess in excesses.items():
+        excesses[foot - 1] = _excess(hinge_terms(frames[:, whole_leg(foot)])[2], KNEE_RANGE)
+    return excesses
+
+
+def joint_limit_faults(motion: MotionInScene) -> Iterator[Fault]:
+    """Yield a fault for each time that a joint is bent past what a person can do."""
+    for joint, excess in excess_bends(motion.body.skeleton, motion.limits, motion.frames).items():
         if motion.is_skinless and np.median(excess) > 0:  # motion capture may come with any rest pose
             continue
         for first, last in runs(excess > 0, 3):

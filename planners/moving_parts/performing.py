@@ -9,6 +9,7 @@ from ..body.contacts import Anchor, Contact, footfalls
 from ..body.crowding import with_stiff_arms_brushing
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import ARM, SIDES
+from ..editing.joint_checks import excess_bends
 from ..editing.plan_fixer import PlanSetting
 from ..geometry import rotations
 from ..geometry.rotations import length, unit
@@ -276,7 +277,7 @@ def _loose_hand(operation: Operation, work: UpperBodyWork) -> Collision | None:
 
 
 def _strain(operation: Operation, time_scale: float) -> Collision | None:
-    """Return the first key on which the upper body moves more sharply, or a wrist bends further, than a person's."""
+    """Return the first key on which the upper body moves more sharply, or an arm bends further, than a person's."""
     motion, body = operation.motion, operation.lead_in.start.planning_scene.body
     frames = motion.frames[:, UPPER_BODY:]
     spins = length(rotations.to_vector(rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]))
@@ -292,6 +293,10 @@ def _strain(operation: Operation, time_scale: float) -> Collision | None:
     is_bent[held, hand - UPPER_BODY] = (bends[:, 2] < np.cos(MOST_BENDS[0])) | (
         np.abs(bends[:, 1]) > np.sin(MOST_BENDS[1])
     )
+    limits = operation.lead_in.start.planning_scene.limits
+    for joint, excess in excess_bends(body.skeleton, limits, motion.frames).items():
+        if joint in (lower, hand):
+            is_bent[:, joint - UPPER_BODY] |= excess > excess[0]
     for fault, is_faulty in ((TOO_SHARP, is_sharp), ("would have to bend too far", is_bent)):
         for key, joint in (np.argwhere(is_faulty)[:1] + (0, UPPER_BODY)).tolist():
             part, where = body.part(joint, np.zeros(3)), motion.frames[key, joint, :, 3]

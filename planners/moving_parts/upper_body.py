@@ -29,6 +29,7 @@ from .trunk import TrunkModel, TrunkPoses, body_axes, with_trunk
 TRUNK_SMOOTHING = 0.16  # seconds in an adult (tuned)
 TRUNK_LEAD = 0.86  # share of the reach's time in which the trunk gets there, so the hand comes in straight (tuned)
 LONGEST_ARM = 0.965  # share of its length beyond which the trunk leans toward the hand (tuned)
+SHORTEST_ARM = 0.62  # share of its length to which it folds on the way to a handhold and back (tuned)
 MOST_EXTRA_LEAN = np.radians(22)  # by which it does (tuned)
 FINGER_TIME = 0.17  # seconds in an adult in which the fingers close or open (tuned)
 LEAVING_TIME = 0.3  # seconds in an adult from the hold, within which the hand gives way less to other things (tuned)
@@ -40,7 +41,8 @@ TOUCHING_GAP = (
     0.004  # metres in an adult from the hand's nearest skin to the part, beyond any gap that is asked (tuned)
 )
 SKIN_PROBES = 300  # samples of the hand's skin by which that is measured (tuned)
-FLARES = np.linspace(-0.75, 0.6, 7)  # radians by which the elbow may be turned out and up (tuned)
+FLARES = np.linspace(-0.9, 0.3, 7)  # radians by which the elbow may be turned out and up (tuned)
+EASY_WRIST = np.radians(45)  # the bend that a wrist keeps within while its hand holds nothing (tuned)
 FLARE_COST = 0.3  # of a squared radian of that; one of the wrist's bend costs 1 to the palm or the back (tuned)
 SIDE_BEND_COST = 3.0  # of a squared radian of the wrist's bend aside (tuned)
 GLANCE_LEAD = 0.45  # seconds in an adult by which the eyes are on the handhold before the reach begins (tuned)
@@ -186,9 +188,9 @@ class UpperBodyWork:
         frames = self._within_reach(self._bent, path.frames[..., 3])
         for tuck in tucks:
             frames = self._with_tuck(frames, tuck)
-        frames = put_hand(
-            skeleton, frames, self.side, self._hands(frames, path, way), self._flares(frames, path.frames, way)
-        )
+        hands, flares = self._hands(frames, path, way), self._flares(frames, path.frames, way)
+        hands = self._with_easy_wrist(put_hand(skeleton, frames, self.side, hands, flares))
+        frames = put_hand(skeleton, frames, self.side, hands, flares)
         off_hold = np.maximum(self.phases.grasp - self._keys, self._keys - self.phases.release)
         closed = minimum_jerk(-off_hold / (FINGER_TIME * self.beat))[:, None, None]
         free, opened = skeleton.digit_angles(frames, self.side), path.opened[self._nearest_held]
@@ -196,13 +198,18 @@ class UpperBodyWork:
         frames = skeleton.with_digits(
             frames, self.side, free + minimum_jerk(self._shares / 0.7)[:, None, None] * (shaped - free)
         )
-        frames = self.clearing.cleared(frames, self.side, minimum_jerk(off_hold / (LEAVING_TIME * self.beat) - 0.3))
+        freedom = minimum_jerk(off_hold / (LEAVING_TIME * self.beat) - 0.3)
+        freedom[self._held] = minimum_jerk((0.5 - np.abs(self.change - 0.5)) / 0.4)  # between two handholds
+        frames = self.clearing.cleared(frames, self.side, freedom)
+        wanted = np.where(
+            freedom[self._held, None, None] > 0, frames[self._held, skeleton.index[f"hand.{self.side}"]], path.frames
+        )
         frames = self.clearing.cleared(frames, SIDES[self.side == SIDES[0]], np.ones(len(frames)))
         for load in body.loads:
             righting = np.maximum(load.least_righting(skeleton, frames, frames[0]), minimum_jerk(self._shares))
             frames = with_contacts_met(skeleton, frames, body.holds, righting=righting)
         frames[0] = self.gait[0]
-        return frames, path.frames
+        return frames, wanted
 
     def _hand_path(self, way: ArmWay) -> HandPath:
         """Return the hand on its handhold, pointing about as the forearm that then results does."""
@@ -323,21 +330,40 @@ class UpperBodyWork:
             carried + skeleton.size * (DRAWING_BACK * back + way.standoff / 2 * outs)
         )
         free = frames[:, hand]
-        early, late = minimum_jerk(shares / 0.8)[:, None], minimum_jerk(shares / 0.92)[:, None]
+        is_on_edge = np.array([self.handhold.at(opening).kind == "edge" for opening in self.openings[self._held]])
+        is_on_edge = is_on_edge[self._nearest_held]
+        may_drop = is_on_edge & self.part.is_passage & (self._keys > phases.release)  # nothing is under it
+        early = minimum_jerk(np.where(may_drop, (shares - 0.25) / 0.75, shares / 0.8))[:, None]
+        late = minimum_jerk(shares / 0.92)[:, None]
         places = free[..., 3] + (targets - free[..., 3]) * (late * (1, 1, 0) + early * Z)
         sunk = (self.gait - frames)[:, 0, 2, 3].max() * np.sin(np.pi * minimum_jerk(shares / 0.9))  # a thigh comes up
         places += sunk[:, None] * (ROUND_THE_KNEE[0] * MIRRORS[self.side] * left_of(self._yaws) + ROUND_THE_KNEE[1] * Z)
-        is_on_edge = np.array([self.handhold.at(opening).kind == "edge" for opening in self.openings[self._held]])
-        fronts = np.where(is_on_edge[self._nearest_held, None], retreats, outs)
+        fronts = np.where(is_on_edge[:, None], retreats, outs)
         room = way.standoff * skeleton.size * minimum_jerk((0.93 - shares) / 0.4)
         lacks = np.maximum(room - ((places - held[..., 3]) * fronts).sum(axis=1), 0)
         lacks = gaussian_filter1d(lacks * minimum_jerk(shares / 0.55), SWERVING_TIME * self.beat)
         places += (lacks * minimum_jerk(np.minimum(shares, 1 - shares) / 0.3))[:, None] * fronts
         lines = places - frames[:, shoulder, :, 3]
+        least = np.minimum(SHORTEST_ARM * self.model.arm, length(held[..., 3] - frames[:, shoulder, :, 3]))
+        unfolding = np.maximum(least / length(lines) - 1, 0)[:, None] * lines
+        unfolding = gaussian_filter1d(unfolding, SWERVING_TIME * self.beat, axis=0)
+        places += minimum_jerk(np.minimum(shares, 1 - shares) / 0.2)[:, None] * unfolding
+        lines = places - frames[:, shoulder, :, 3]
         most = np.maximum(0.99 * self.model.arm, length(free[..., 3] - frames[:, shoulder, :, 3]))
         places += np.where(shares < 1, np.minimum(most / length(lines) - 1, 0), 0)[:, None] * lines
         turns = rotations.to_vector(transposed(free[..., :3]) @ held[..., :3])
         return rotations.frame(free[..., :3] @ rotations.from_vector(late * turns), places)
+
+    def _with_easy_wrist(self, frames: Floats) -> Floats:
+        """Return the hand's frames in some poses, turned toward the forearm on the way to the hold and back."""
+        lower, hand = (self.skeleton.index[f"{part}.{self.side}"] for part in ARM[1:])
+        hands, forearms = frames[:, hand], unit(frames[:, hand, :, 3] - frames[:, lower, :, 3])
+        bends = rotations.angle_between(hands[..., 2], forearms)
+        spare = minimum_jerk(np.minimum(self._shares, 1 - self._shares) / 0.3) * (
+            bends - EASY_WRIST * np.tanh(bends / EASY_WRIST)
+        )
+        turns = rotations.from_vector(spare[:, None] * unit(rotations.cross(hands[..., 2], forearms)))
+        return rotations.frame(turns @ hands[..., :3], hands[..., 3])
 
     def _with_tuck(self, frames: Floats, tuck: Tuck) -> Floats:
         """Return poses with the free arm changed round a moment."""
