@@ -37,6 +37,7 @@ SQUARENESSES = 0.45, 0.75, 1.0  # the shares by which a hand on a handle may tur
 EDGE_SQUARENESS = 0.25
 WRIST_LIMITS = np.radians((52, 34))  # of the fingers from the forearm: to the palm or the back, and aside (tuned)
 MOST_EXTENSION = np.radians(58)  # of the wrist, on a face; beyond it the heel of the hand lifts (tuned)
+MITTEN_SHARE = 0.8  # of the way from the palm to the end of a hand without fingers, where it holds an edge (tuned)
 KNOB_ROLL = 0.7  # by how much the palm faces inward on a knob, for each unit that it faces down (tuned)
 STEEPNESSES = 0.05, 0.5, 1.5  # how far a hand may come in along the normal, for each unit along its palm's (tuned)
 STANDOFF = 0.08  # metres in an adult from which a hand is seated (tuned)
@@ -139,6 +140,8 @@ class Holding:
         centres, palm = hand.spheres(angles), hand.palm_centre
         if kind == "face":
             return palm + 0 * centres[..., 0, :]
+        if kind == "edge" and not hand.fingers:  # a mitten touches with its end, which it cannot curl round the edge
+            return np.asarray(palm + MITTEN_SHARE * Z * (centres[..., 2].max(axis=-1, keepdims=True) - palm[2]))
         if kind == "bar" or not hand.fingers:
             return np.asarray(palm + hand.size * (0.012 * hand.palm + 0.012 * Z) + 0 * centres[..., 0, :])
         tips = centres[..., hand.ends[-len(hand.fingers) :][:2], :].mean(axis=-2)
