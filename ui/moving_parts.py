@@ -69,7 +69,7 @@ class WAYPOSE_PT_moving_parts(ClosedSubPanel, bpy.types.Panel):
             column.prop(part_marks.of(selected), "goes_with")
 
 
-class Figure(NamedTuple):
+class PartFigure(NamedTuple):
     """The drawing of how one part moves, in the world."""
 
     is_locked: bool
@@ -77,12 +77,12 @@ class Figure(NamedTuple):
     ends: list[Vector]  # two for each segment
 
 
-def figures(context: Context) -> list[Figure]:
+def figures(context: Context) -> list[PartFigure]:
     """Return the drawing of each visible part."""
     selected = chosen_objects.scenery(context)
     meant = part_marks.meant_by(selected) if selected else []
     shown = (obj for obj in part_marks.marked() if obj.visible_get())
-    return [Figure(part_marks.of(obj).is_locked, obj in meant, _ends(obj)) for obj in shown]
+    return [PartFigure(part_marks.of(obj).is_locked, obj in meant, _ends(obj)) for obj in shown]
 
 
 def _ends(obj: Object) -> list[Vector]:

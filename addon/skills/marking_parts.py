@@ -14,7 +14,7 @@ from mathutils import Vector
 from ...planners.geometry import queries
 from ...planners.moving_parts import recognition
 from ...planners.moving_parts.choices import HINGE, KINDS
-from ...planners.moving_parts.pieces import AROUND, FoundPart, Pieces
+from ...planners.moving_parts.pieces import AROUND, FoundPart, ScenePieces
 from ...planners.moving_parts.shapes import OrientedBox
 from ...shots.option_types import Place, Thing
 from .. import jobs
@@ -40,7 +40,7 @@ def find_moving_parts() -> jobs.Request[list[MovingPart]]:
         settled = [obj for obj in part_marks.marked() if part_marks.of(obj).is_corrected or holds.keyed(obj)]
         kept = {one for obj in settled for one in reading.fixed_together(obj)}
         kept |= {obj for obj in scene if part_marks.has_marks(obj) and part_marks.of(obj).is_corrected}
-        pieces: Pieces = yield lambda _: Pieces(list(scene.values()))
+        pieces: ScenePieces = yield lambda _: ScenePieces(list(scene.values()))
         found = yield partial(recognition.find_parts, pieces, kept=[i for i, obj in enumerate(scene) if obj in kept])
         _mark(list(scene), pieces, found)
     return moving_parts()
@@ -137,7 +137,7 @@ def _mark_object(obj: Object, kind: str | None, frame: int | None = None) -> job
         )
     if not (owners := [index for index, one in enumerate(scene) if one in obstacles.parts_of(obj)]):
         raise lookup.bad(f"'{obj.name}' is a character, or is not rendered. Choose a door, a drawer or a lid.")
-    pieces = Pieces(list(scene.values()))
+    pieces = ScenePieces(list(scene.values()))
     if not (found := (yield partial(recognition.parts_with, pieces, owners, kind))):
         raise lookup.bad(
             f"'{obj.name}' looks like no door, drawer or lid. If it is one, mark it as hinged or sliding first."
@@ -146,7 +146,7 @@ def _mark_object(obj: Object, kind: str | None, frame: int | None = None) -> job
         return _mark(list(scene), pieces, found)
 
 
-def _mark(objects: list[Object], pieces: Pieces, found: list[FoundPart]) -> list[Object]:
+def _mark(objects: list[Object], pieces: ScenePieces, found: list[FoundPart]) -> list[Object]:
     """Mark the objects of some parts, splitting those that only have them as some of their faces. Return the parts."""
     unit, to_split = timeline.unit(), defaultdict[int, list[tuple[int, list[int]]]](list)
     members: list[dict[int, Object]] = [{} for _ in found]  # of each part, by the object that they come from

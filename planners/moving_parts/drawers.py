@@ -13,7 +13,7 @@ from ..geometry.tree import build_tree
 from .articulation import Articulation
 from .choices import SLIDE
 from .fittings import TOUCH, fittings_of
-from .pieces import FoundPart, Pieces, Surroundings
+from .pieces import FoundPart, ScenePieces, Surroundings
 from .shapes import PLAY, THROUGH, OrientedBox, area_vectors, handles_on, upright_box
 
 # All sizes are in metres, and were tuned on third-party furniture.
@@ -30,7 +30,7 @@ NAMES = re.compile(r"drawer|schublade|tiroir|caj[oó]n|cassetto", re.IGNORECASE)
 
 
 def drawer_of(
-    pieces: Pieces, body: tuple[int, ...], taken: Collection[int], is_wanted: bool = False
+    pieces: ScenePieces, body: tuple[int, ...], taken: Collection[int], is_wanted: bool = False
 ) -> FoundPart | None:
     """Return some pieces as a drawer, with its front and its handles, or None. One that `is_wanted` needs no handle."""
     triangles = pieces.triangles(body)
@@ -87,7 +87,7 @@ def _has_a_back(tray: OrientedBox, around: Surroundings) -> bool:
     return bool(np.isfinite(around.free(tray.at(-0.9 * THROUGH), -tray.axes[2], float(tray.sizes[2]))))
 
 
-def _front_board(pieces: Pieces, body: tuple[int, ...], tray: OrientedBox, taken: Collection[int]) -> list[int]:
+def _front_board(pieces: ScenePieces, body: tuple[int, ...], tray: OrientedBox, taken: Collection[int]) -> list[int]:
     """Return the piece that is fixed over the front of a tray, if there is one."""
     for one in pieces.within(pieces.box(body, FRONT_OVERHANG + FRONT_THICKNESS)).tolist():
         board = OrientedBox.round(pieces.triangles([one]), tray.axes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from .pieces import Pieces
+from .pieces import ScenePieces
 from .shapes import EDGE_FITTING, OrientedBox
 
 DEEPEST_FITTING = 0.14  # metres by which a fitting stands out of a face, at most (tuned)
@@ -31,14 +31,16 @@ class PanelEdge(NamedTuple):
         return np.asarray(self.sign * np.eye(3)[self.axis])
 
 
-def _nearby(pieces: Pieces, own: Sequence[int], panel: OrientedBox, taken: Collection[int]) -> dict[int, OrientedBox]:
+def _nearby(
+    pieces: ScenePieces, own: Sequence[int], panel: OrientedBox, taken: Collection[int]
+) -> dict[int, OrientedBox]:
     """Return the boxes, in a panel's axes, of the pieces that lie close round it and that belong to nothing yet."""
     near = [one for one in pieces.within(pieces.box(own, DEEPEST_FITTING)).tolist() if one not in own]
     near = [one for one in near if one not in taken and pieces.objects[pieces.owners[one]].may_move]
     return {one: OrientedBox.round(pieces.triangles([one]), panel.axes) for one in near[:MOST_FITTINGS]}
 
 
-def fittings_of(pieces: Pieces, own: Sequence[int], panel: OrientedBox, taken: Collection[int]) -> list[int]:
+def fittings_of(pieces: ScenePieces, own: Sequence[int], panel: OrientedBox, taken: Collection[int]) -> list[int]:
     """Return the pieces that are fixed to a panel's faces or set into it, directly or by one another."""
     depth = DEEPEST_FITTING if panel.is_upright else HIGHEST_ON_A_LID
     limits = panel.bounds + np.outer((-1, 1), (OVERHANG, OVERHANG, depth))
@@ -66,7 +68,7 @@ def edge_at(panel: OrientedBox, point: Floats) -> PanelEdge | None:
     return None
 
 
-def hinged_edge(pieces: Pieces, own: Sequence[int], panel: OrientedBox) -> PanelEdge | None:
+def hinged_edge(pieces: ScenePieces, own: Sequence[int], panel: OrientedBox) -> PanelEdge | None:
     """Return the edge of a panel at which two or more hinges are modelled, or None."""
     boxes = _nearby(pieces, own, panel, ())
     boxes |= {one: OrientedBox.round(pieces.triangles([one]), panel.axes) for one in own[1:MOST_FITTINGS]}

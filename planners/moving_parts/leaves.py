@@ -21,7 +21,7 @@ from ..geometry.world import overlap
 from .articulation import Articulation
 from .choices import HINGE, SLIDE
 from .fittings import PanelEdge, edge_at, fittings_of, hinged_edge
-from .pieces import FoundPart, Pieces, SceneObject, Surroundings
+from .pieces import FoundPart, SceneObject, ScenePieces, Surroundings
 from .shapes import PLAY, THROUGH, OrientedBox, PanelHandle, handles_on, panel_of, wall_angle
 
 # All sizes are in metres, and were tuned on third-party buildings and furniture.
@@ -61,7 +61,7 @@ EDGES = [PanelEdge(axis, sign) for axis, sign in product((0, 1), (-1.0, 1.0))]
 class LeafCandidate:
     """Some pieces that have the shape of a panel."""
 
-    pieces: Pieces
+    pieces: ScenePieces
     body: tuple[int, ...]  # the pieces of the panel itself, the largest first
     panel: OrientedBox
     taken: Collection[int]  # the pieces of the parts that have been found
@@ -336,7 +336,7 @@ class LeafCandidate:
 
 
 def leaf_candidate(
-    pieces: Pieces, body: tuple[int, ...], taken: Collection[int], is_wanted: bool = False
+    pieces: ScenePieces, body: tuple[int, ...], taken: Collection[int], is_wanted: bool = False
 ) -> LeafCandidate | None:
     """Return some pieces as a candidate, or None if they have no leaf's proportions."""
     panel = panel_of(pieces.triangles(body))

@@ -51,7 +51,7 @@ def islands_of(mesh: Mesh) -> Ints:
     return np.asarray(np.unique(labels[faces[:, 0]], return_inverse=True)[1], np.int64)
 
 
-class Pieces:
+class ScenePieces:
     """The connected pieces of some objects, as parallel arrays."""
 
     def __init__(self, objects: Sequence[SceneObject]) -> None:

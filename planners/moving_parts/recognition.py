@@ -12,13 +12,13 @@ from .choices import HINGE, SLIDE
 from .drawers import WIDTHS, drawer_of
 from .leaves import DOOR_HEIGHTS, DOOR_WIDTHS, leaf_candidate
 from .part import Part
-from .pieces import FoundPart, Pieces
+from .pieces import FoundPart, ScenePieces
 
 LEAST_TRAVEL = 0.1  # share of its usual travel; a part that is held tighter keeps that, as its frame must be at fault
 SAME_AXIS = 0.95  # the cosine above which a stated axis is the one that the geometry gave (tuned)
 
 
-def find_parts(pieces: Pieces, progress: Progress, kept: Collection[int] = ()) -> list[FoundPart]:
+def find_parts(pieces: ScenePieces, progress: Progress, kept: Collection[int] = ()) -> list[FoundPart]:
     """Return the parts among some pieces. The objects with the `kept` numbers are left alone."""
     found, taken = [], set(np.flatnonzero(np.isin(pieces.owners, list(kept))).tolist())
     bodies = list(_bodies(pieces))
@@ -33,7 +33,7 @@ def find_parts(pieces: Pieces, progress: Progress, kept: Collection[int] = ()) -
     return found
 
 
-def parts_with(pieces: Pieces, owners: Collection[int], kind: str | None, progress: Progress) -> list[FoundPart]:
+def parts_with(pieces: ScenePieces, owners: Collection[int], kind: str | None, progress: Progress) -> list[FoundPart]:
     """Return the parts that some objects belong to or have in them, of a `kind` if one is given.
 
     If none is recognised, the objects as a whole are taken for one, provided that they are flat, a drawer, or of a
@@ -58,16 +58,18 @@ def parts_with(pieces: Pieces, owners: Collection[int], kind: str | None, progre
     return [_finished(pieces, part)]
 
 
-def _leaf(pieces: Pieces, body: tuple[int, ...], taken: Collection[int], is_wanted: bool = False) -> FoundPart | None:
+def _leaf(
+    pieces: ScenePieces, body: tuple[int, ...], taken: Collection[int], is_wanted: bool = False
+) -> FoundPart | None:
     candidate = leaf_candidate(pieces, body, taken, is_wanted)
     return candidate.recognised() if candidate else None
 
 
-def _by_size(pieces: Pieces, some: Sequence[int]) -> tuple[int, ...]:
+def _by_size(pieces: ScenePieces, some: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(some, key=lambda one: -float(length(np.ptp(pieces.bounds[one], axis=0)))))
 
 
-def _bodies(pieces: Pieces) -> Iterator[tuple[int, ...]]:
+def _bodies(pieces: ScenePieces) -> Iterator[tuple[int, ...]]:
     """Yield the whole objects and then the single pieces that are of a size to be parts, each from the largest down."""
 
     def is_sized(spans: np.ndarray) -> np.ndarray:
@@ -81,7 +83,7 @@ def _bodies(pieces: Pieces) -> Iterator[tuple[int, ...]]:
     yield from ((one,) for one in _by_size(pieces, singles.tolist()))
 
 
-def _finished(pieces: Pieces, found: FoundPart) -> FoundPart:
+def _finished(pieces: ScenePieces, found: FoundPart) -> FoundPart:
     """Return a part with what the file states of it, or else with its travel cut to what its surroundings allow."""
     own, owner = found.articulation, int(pieces.owners[found.pieces[0]])
     stated = pieces.objects[owner].stated
