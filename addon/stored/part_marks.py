@@ -67,7 +67,7 @@ def meant_by(obj: Object) -> list[Object]:
     while own:
         if is_marked(own):
             return [own]
-        if has_marks(own) and (leader := of(own).goes_with) and is_marked(leader):
+        if has_marks(own) and (leader := of(own).goes_with) and leader.users_scene and is_marked(leader):
             return [leader]
         own = own.parent
     return sorted(filter(is_marked, obj.children_recursive), key=lambda child: child.name)

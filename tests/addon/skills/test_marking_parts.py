@@ -202,3 +202,9 @@ def test_the_buttons_mark_correct_and_draw(door):
     assert overlay.figures(bpy.context) == []
     with pytest.raises(RuntimeError, match="not marked"):
         ops.unmark_moving_part()
+
+
+def test_the_handle_of_a_deleted_door_stands_for_no_part(door):
+    api.find_moving_parts()
+    bpy.context.scene.collection.objects.unlink(door.leaf)
+    assert api.moving_parts() == [] and "looks like no door" in str(judge.refusal(api.mark_moving_part, door.moving[1]))
