@@ -67,10 +67,23 @@ def set_up(stage: Any, case: Case) -> tuple[Any, Any, list[Any], tuple[float, ..
     return stage.character(case.rig, start, np.degrees(np.arctan2(-start[0], start[1]))), door, fixed, goal
 
 
+def share_under_a_hand(cases: Any, body: Any, door: Any, frames: Any) -> float:
+    """Return the cases' figure of that name from every vertex of the hands. They take each fourth, too few for some."""
+    corners = cases.mesh_vertices(door.leaf, np.eye(4))
+    places = np.array([cases.transform(matrix, corners) for matrix in cases.path_of(door.leaf, frames)])
+    is_hand, gaps = np.isin(body.owners, list(body.below("hand.L", "hand.R"))), []
+    for index in np.flatnonzero(np.linalg.norm(np.diff(places, axis=0), axis=2).max(axis=1) * 30 > 0.1)[::2]:
+        cases.go_to(frames[index])
+        surface = cases.scenery(door.moving)
+        gaps.append(min(surface.find_nearest(point)[3] for point in body.vertices()[is_hand].tolist()))
+    return float(np.mean(np.less(gaps, 0.015)))
+
+
 def faults(cases: Any, body: Any, door: Any, fixed: list[Any], take: api.Take, goal: tuple[float, ...]) -> Any:
     """Return the figures that miss their limits."""
     frames = cases.frames_of(take)
     figures = cases.operated(body, frames, door.leaf, door.moving)[0] | cases.survey(body, frames, fixed)[0]
+    figures["share_under_a_hand"] = share_under_a_hand(cases, body, door, frames)
     cases.go_to(frames[-1])
     figures["miss"], limits = np.linalg.norm(body.stance() - goal[:2]), cases.WALKING | cases.OPERATED | {"miss": 0.08}
     spans = {name: limit if isinstance(limit, tuple) else (-np.inf, limit) for name, limit in limits.items()}

@@ -37,9 +37,7 @@ DRAWING_BACK = 0.14  # metres in an adult toward the shoulder, from where the ha
 SWERVING_TIME = 0.1  # seconds in an adult that smooth the swerve which keeps the hand in front of the part (tuned)
 CHANGING_TIME = 0.38  # seconds in an adult in which the hand goes from a handle to the edge, or back (tuned)
 ROUND_THE_KNEE = 0.22, 0.3  # metres out and up by which the hand swerves, for each metre that the hips sink (tuned)
-TOUCHING_GAP = (
-    0.004  # metres in an adult from the hand's nearest skin to the part, beyond any gap that is asked (tuned)
-)
+TOUCHING_GAP = 0.002  # metres in an adult from the hand's nearest skin to the part, beyond any asked for (tuned)
 SKIN_PROBES = 300  # samples of the hand's skin by which that is measured (tuned)
 FLARES = np.linspace(-0.9, 0.3, 7)  # radians by which the elbow may be turned out and up (tuned)
 EASY_WRIST = np.radians(45)  # the bend that a wrist keeps within while its hand holds nothing (tuned)
