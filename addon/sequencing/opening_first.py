@@ -31,19 +31,20 @@ from ..results import Take
 from ..scene import moving_parts, obstacles, places
 from ..scene.capture import target_of
 from ..scene.rig import Rig
-from ..skills import part_plan
+from ..skills import part_plan, wait
 from ..skills.capturing import standing
-from ..skills.context import RequestContext
+from ..skills.context import RequestContext, keys_in
 from ..skills.part_plan import PartPlan
 from ..skills.plans import Plan, with_fallback
 from ..skills.walk_plan import WalkOptions
-from ..stored import holds, lookup, part_marks
+from ..stored import holds, lookup, part_marks, records
 from ..stored.lookup import ScenePlace
 
 Planner = Callable[[Thing, Skill], jobs.Request[Plan]]
 
 MOST_STAGES = 40  # parts that are opened for one request
 EXITS = 2  # frames in mid-stride from which the walk on is tried, before the character comes to rest (tuned)
+LONGEST_WAIT = 20.0  # seconds that one stage waits for another character to have done with a part (tuned)
 NEAR = 2.0  # metres from a prop to the hinge or the front of a part that may shut it in (tuned)
 STANDING_OFF = 0.3  # metres in an adult in front of a cupboard, where a route to it ends (tuned)
 
@@ -75,12 +76,17 @@ class _Errand:
             context = RequestContext.of(self.character, self.options)
             parts = [obj for obj in parts if context.selection.admits(obj)]
             if shutting := self._shutting_in(context, [obj for obj in parts if not part_marks.of(obj).is_passage]):
+                if (free := _free_from(context, shutting[0])) > context.start:
+                    return (yield from self._after_waiting(context, free))
                 return (yield from self._after_opening(context, *shutting))
             doors = [obj for obj in parts if part_marks.of(obj).is_passage and self.options.get(DOORS) != "avoid"]
             try:
                 found = (yield from self._first_door(context, doors)) if doors else None
             except PlanError as refusal:  # the request may yet be met from where the character is
                 found, beyond = None, refusal
+            if found and (free := _free_from(context, found[0])) > context.start:
+                following = replace(self, done_with=self.done_with | {found[0]}).plan()
+                return (yield from with_fallback(following, lambda _: self._after_waiting(context, free)))
             if found:
                 return (yield from with_fallback(self._through(context, *found), partial(self._without, found[0])))
         try:
@@ -131,6 +137,12 @@ class _Errand:
             world = obstacles.capture_world(context.selection, rig.to_plan, point + np.array([[-NEAR], [NEAR]]), 0)
         fixed = world.without({*(name for part in read for name in part.names), *(obj.name for obj in own)}).static
         return next(((read[part], part, rig) for part in routes.shutting_in(list(read), point, fixed)), None)
+
+    def _after_waiting(self, context: RequestContext, frame: int) -> jobs.Request[Plan]:
+        """Plan to stand until a frame on which others have done with a part, and the request after that."""
+        keys, rest = min(frame - context.start, keys_in(LONGEST_WAIT)), replace(self, stages=self.stages + 1)
+        waiting = yield from wait.stand(replace(context, kind=records.LINGERING), keys)
+        return replace(waiting, then=lambda take: rest.plan_from(take.frame_end))
 
     def _after_opening(self, context: RequestContext, obj: Object, part: Part, rig: Rig) -> jobs.Request[Plan]:
         """Plan to open a part, and the request after that. A spot in a drawer goes with the drawer."""
@@ -257,6 +269,12 @@ class _Itinerary:
         )
         is_curve = isinstance(goal, Object) and places.is_curve(goal)
         return options.but(via=via[passed:], target=end if is_curve else goal)
+
+
+def _free_from(context: RequestContext, part: Object) -> int:
+    """Return the first frame of a request from which no other character moves a part."""
+    releases = (hold.release for hold in holds.by_others(context.armature, part) if np.isfinite(hold.release))
+    return int(max([context.start, *releases]))
 
 
 def _from_first_of(

@@ -22,7 +22,7 @@ from ..sequencing.resuming import Resumer, ResumeReport
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import CLOSING, KeyedStep
 from ..stored.motion_records import Basis, Exits
-from . import polishing, priorities, storage, transitions
+from . import moved_parts, polishing, priorities, storage, transitions
 from .dependencies import ReadyStep, StepNotReady, ready_step
 from .performing import (
     PreviousStepCutShort,
@@ -185,6 +185,7 @@ class Scheduler:
         ignored_uids = [shot_status.identifier_of(other) for other in ignored]
         claims = [keyed_steps.assign_motions(one.performer, one.uid, starts[one.performer]) for one in ready.team]
         ready.depends_on += _loading_steps(shot_status, performer, starts[performer])
+        ready.depends_on += [other for own in claims for other in _opening_steps(shot_status, performer, own)]
         for member, found in zip(ready.team, claims, strict=True):
             depends_on = [other for other in (*ready.depends_on, *ready.team) if other is not member]
             aim = self._destination_checksum(member)
@@ -319,6 +320,12 @@ def _loading_steps(shot_status: ShotStatus, performer: Object, start: int) -> li
     earlier = [other for own in riders for other in holds.by_others(performer, own.prop) if other.release <= own.grasp]
     statuses = ((hold, status) for hold in earlier for status in shot_status.by_performer.get(hold.character, ()))
     return [status for hold, status in statuses if status.keyed and status.keyed.lets_go(hold.token)]
+
+
+def _opening_steps(shot_status: ShotStatus, performer: Object, own: KeyedStep) -> list[StepStatus]:
+    """Return the planned steps in which other characters open or shut something on the way of a step."""
+    others = (one for one in shot_status.by_uid.values() if one.performer != performer and one.is_up_to_date)
+    return [one for one in others if one.keyed and moved_parts.matters_to(own, one.performer, one.keyed)]
 
 
 def _key_closing_wait(last: StepStatus, start: int, end: int) -> jobs.Request[None]:

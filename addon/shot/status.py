@@ -22,10 +22,10 @@ from ..clips import stamps
 from ..clips.controls import controls
 from ..results import Shot, StepState
 from ..scene.fingerprint import SceneFingerprint, checksum
-from ..stored import holds, keyed_steps, lookup, part_marks
+from ..stored import keyed_steps, lookup
 from ..stored.keyed_steps import CLOSING, KeyedStep
 from ..stored.motion_records import Basis
-from . import editing, storage, transitions
+from . import editing, moved_parts, storage, transitions
 from .storage import ListedStep
 
 # The values of `StepState.state`.
@@ -170,7 +170,7 @@ class ShotStatus:
             rig=keyed_steps.rig_checksum(performer),
             easing=easing or None,
             seconds=status.step.seconds,
-            parts=_parts_checksum(performer, found),
+            parts=moved_parts.marks_checksum(performer, found),
         )
 
     def digest(self, listed: ListedStep) -> tuple[int, list[int]]:
@@ -265,7 +265,7 @@ class ShotStatus:
             return "A clip's modifier, constraint, strip or driver has changed."
         if basis.rig and basis.rig != keyed_steps.rig_checksum(listed.performer):
             return "The character's body parts, its joint limits or its bone map have changed."
-        if basis.parts and basis.parts != _parts_checksum(listed.performer, own):
+        if basis.parts and basis.parts != moved_parts.marks_checksum(listed.performer, own):
             return "A door, a drawer or a lid that it moves has been corrected or locked."
         names = [listed.performer.name, *listed.step.objects()]
         for name, then, now in zip(names, basis.subjects, subjects, strict=True):
@@ -303,6 +303,11 @@ class ShotStatus:
                 if later.uid != CLOSING and later.basis.serial > own.basis.serial:
                     if self.was_ignored(performer, later) and _may_meet(own, later, later.start, later.end):
                         return f"'{other.name}' now comes near."
+                    is_unheeded = self.was_ignored(performer, later) and all(
+                        uid != own.uid for uid, _ in later.basis.after
+                    )
+                    if is_unheeded and moved_parts.matters_to(own, other, later):
+                        return f"'{other.name}' now opens or shuts something near its way."
                     if "release" in later.events and _may_meet(own, later, later.end, np.inf):
                         return f"'{other.name}' now puts something down near its way."
                     stands = (-np.inf, later.start), (later.end, np.inf)
@@ -408,11 +413,3 @@ def _may_meet(own: KeyedStep, other: KeyedStep, first: float, last: float) -> bo
     a, b = _places(own, frames), _places(other, frames)
     is_level = np.abs(a[2] - b[2]) < SAME_STOREY * max(own.size, other.size)
     return bool((is_level & (np.hypot(*(a - b)[:2]) < own.girth + other.girth)).any())
-
-
-def _parts_checksum(performer: Object, step: KeyedStep) -> int | None:
-    """Return a checksum of the marks of the parts that a step moves, or None if it moves none."""
-    tokens = {motion.grasp.token for motion in step.motions if motion.grasp and motion.grasp.slides}
-    held = (hold.prop for hold in (holds.of(performer) if tokens else ()) if hold.token in tokens)
-    marks = [part_marks.summary(obj) for obj in held if part_marks.is_marked(obj)]
-    return checksum(*marks) if marks else None

@@ -119,6 +119,19 @@ def test_a_shot_plans_its_doors_again_and_others_find_them_open(figure):
     assert judge.vertices_of([door.leaf])[:, 0].mean() > 0.2
 
 
+@pytest.mark.parametrize("doors", ["leave", "close"])
+def test_two_characters_take_turns_at_one_door(figure, doors):
+    joinery.doorway(), api.find_moving_parts()
+    other = api.add_mannequin((-1.5, 1, 0))
+    api.add_step(figure, "walk", target=(3, -5, 0), doors=doors)
+    api.add_step(other, "walk", target=(-2, -5, 0))
+    assert not api.check(other, 1, api.plan_shot().frame_end)
+    if doors == "leave":  # the second has to open the door itself once the first goes elsewhere
+        api.change_step(figure, 1, target=(4, 1, 0))
+        assert [step.state for step in api.shot().steps] == ["out_of_date"] * 2
+        assert not api.check(other, 1, api.plan_shot().frame_end)
+
+
 def test_a_door_s_keys_are_simplified_and_exported(figure, tmp_path):
     door = joinery.doorway()
     take = api.open(figure, door.leaf)
