@@ -116,6 +116,8 @@ class Holding:
             fingers, palms = np.cos(angle) * forearms + np.sin(angle) * unit(reject(flat, forearms)), -out
         else:
             inward = mirror * unit(cross(forearms - 0.2 * out, Z))  # toward the other hand
+            if handhold.kind == "edge" and handhold.bar is not None and abs(handhold.bar[2]) < 0.5:
+                inward = inward[:1]  # a lid tips until the forearm is along its Z, where that would flip
             palms = mirror * cross(forearms, inward) + KNOB_ROLL * inward
             if handhold.bar is not None:
                 across = unit(cross(handhold.bar + 0 * out, out))

@@ -83,6 +83,14 @@ def test_what_lies_in_a_drawer_goes_with_it(figure):
     assert abs(opening(take.frame_end)) < 0.001
 
 
+def test_a_lid_is_raised_as_far_as_is_asked_and_lowered_again(figure):
+    chest = joinery.chest()
+    raised, lowered = api.open(figure, chest.leaf, amount=0.8), api.close(figure, chest.leaf)
+    assert opening(raised.frame_end) == pytest.approx(0.8 * api.moving_parts()[0].range, abs=0.01)
+    assert abs(opening(lowered.frame_end)) < 0.001
+    assert_operated(figure, lowered, chest)
+
+
 def test_pick_up_opens_the_cupboard(figure):
     cupboard = joinery.cupboard()
     can = handling.can((0.05, -1.3, cupboard.shelf))
