@@ -264,7 +264,7 @@ def _loose_hand(operation: Operation, work: UpperBodyWork) -> Collision | None:
         body.skeleton.index[f"hand.{operation.side}"],
     )
     speeds = np.abs(np.gradient(operation.openings))[keys]
-    gaps = length(work.ways_to_touch(motion.frames[keys], operation.moved.moves[keys]))
+    gaps = length(work.skin.ways_to_touch(motion.frames[keys], operation.moved.moves[keys]))
     is_loose = (
         (speeds > speeds.max() / 3) & (np.abs(work.change - 0.5) > 0.65) & (gaps > LOOSE_GAP * body.skeleton.size)
     )

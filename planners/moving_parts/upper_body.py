@@ -12,15 +12,15 @@ from ..body.arm_ik import put_hand
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import ARM, SIDES
 from ..body.skeleton import MIRRORS, Skeleton
-from ..geometry import queries, rotations
+from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed, unit
-from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.contact_ik import with_contacts_met
 from ..motion.timing import minimum_jerk
 from ..props.hand import HandModel
 from ..repeatable import arctan2, exp
 from .arm_clearing import ArmClearing
+from .hand_skin import HandSkin
 from .handholds import Handhold
 from .holding import HandPath, Holding, changing
 from .part import Part
@@ -37,8 +37,6 @@ DRAWING_BACK = 0.14  # metres in an adult toward the shoulder, from where the ha
 SWERVING_TIME = 0.1  # seconds in an adult that smooth the swerve which keeps the hand in front of the part (tuned)
 CHANGING_TIME = 0.38  # seconds in an adult in which the hand goes from a handle to the edge, or back (tuned)
 ROUND_THE_KNEE = 0.22, 0.3  # metres out and up by which the hand swerves, for each metre that the hips sink (tuned)
-TOUCHING_GAP = 0.002  # metres in an adult from the hand's nearest skin to the part, beyond any asked for (tuned)
-SKIN_PROBES = 300  # samples of the hand's skin by which that is measured (tuned)
 FLARES = np.linspace(-0.9, 0.3, 7)  # radians by which the elbow may be turned out and up (tuned)
 EASY_WRIST = np.radians(45)  # the bend that a wrist keeps within while its hand holds nothing (tuned)
 FLARE_COST = 0.3  # of a squared radian of that; one of the wrist's bend costs 1 to the palm or the back (tuned)
@@ -97,6 +95,10 @@ class UpperBodyWork:
     @property
     def skeleton(self) -> Skeleton:
         return self.model.measures.body.skeleton
+
+    @cached_property
+    def skin(self) -> HandSkin:
+        return HandSkin(self.model.measures.body.bare, self.side, self.part)
 
     @cached_property
     def _keys(self) -> np.ndarray:
@@ -223,52 +225,11 @@ class UpperBodyWork:
                 )
                 path = holding.path(unit(forearms), way.gap * skeleton.size, way.rank)
                 hands = path.frames
-            paths.append(self._nestled(path, holding, way.gap * skeleton.size))
+            paths.append(self.skin.nestled(path, frames, holding, way.gap * skeleton.size))
         outs = rotations.rotate(holding.moves, self.handhold.out)
         if len(paths) == 1:
             return paths[0]
         return changing(paths[0], paths[1], outs, self.change, skeleton.size * way.standoff / 0.08)
-
-    def _nestled(self, path: HandPath, holding: Holding, gap: float) -> HandPath:
-        """Return a hand moved until its skin nearly touches the part, since its spheres may be fatter or thinner."""
-        posed = self.skeleton.with_digits(
-            put_hand(self.skeleton, self._bent[self._held], self.side, path.frames), self.side, path.closed
-        )
-        wrists = posed[:, self.skeleton.index[f"hand.{self.side}"], :, 3]
-        posed[..., 3] += (path.frames[..., 3] - wrists)[:, None]  # the trunk has yet to make up what the arm lacks
-        ways, body = self.ways_to_touch(posed, holding.moves), self.model.measures.body.bare
-        undoing = rotations.inverse(holding.moves)
-        depths = body.skin_depths(self._part_tree, rotations.compose(undoing[:, None], posed), self._probes)[0]
-        depths = maximum_filter1d(depths.max(axis=1, initial=0), 5) * (not holding.is_grip)
-        ways = np.where(depths[:, None] > 0, 0, ways)
-        ways *= np.maximum(1 - (gap + TOUCHING_GAP * self.skeleton.size) / length(ways).clip(min=1e-9), 0)[:, None]
-        ways += 1.2 * depths[:, None] * rotations.rotate(undoing, path.retreats)
-        ways = (
-            np.median(ways[holding.span], axis=0)
-            if holding.is_grip
-            else gaussian_filter1d(ways, 1.5, 0, mode="nearest")
-        )
-        return path._replace(
-            frames=rotations.frame(path.frames[..., :3], path.frames[..., 3] + rotations.rotate(holding.moves, ways))
-        )
-
-    def ways_to_touch(self, frames: Floats, moves: Floats) -> Floats:
-        """Return the shortest move from the hand's skin in each of some poses to the part, as it stood at first."""
-        if not len(self._probes):
-            return np.zeros((len(frames), 3))
-        skin = self.model.measures.body.bare.skin(frames, self._probes[:: 1 + len(self._probes) // SKIN_PROBES])
-        skin = rotations.transform(rotations.inverse(moves)[:, None], skin)
-        ways = queries.nearest(self._part_tree, skin, self.skeleton.size).point.reshape(skin.shape) - skin
-        return np.asarray(ways[np.arange(len(ways)), length(ways).argmin(axis=1)])
-
-    @cached_property
-    def _probes(self) -> np.ndarray:
-        """The samples of the hand's skin."""
-        return np.flatnonzero(np.isin(self.model.measures.body.bare.probe_joints, self.skeleton.hand_joints(self.side)))
-
-    @cached_property
-    def _part_tree(self) -> TriangleTree:
-        return build_tree(self.part.triangles)
 
     def _flares(self, frames: Floats, hands: Floats, way: ArmWay) -> Floats:
         """Return for all keys the turn of the elbow that eases the wrist most, with the hold's hands at some frames."""
