@@ -266,7 +266,7 @@ class ShotStatus:
         if basis.rig and basis.rig != keyed_steps.rig_checksum(listed.performer):
             return "The character's body parts, its joint limits or its bone map have changed."
         if basis.parts and basis.parts != moved_parts.marks_checksum(listed.performer, own):
-            return "A door, a drawer or a lid that it moves has been corrected or locked."
+            return "A door, a drawer or a lid that it moves has been corrected, locked or removed."
         names = [listed.performer.name, *listed.step.objects()]
         for name, then, now in zip(names, basis.subjects, subjects, strict=True):
             if then != now:
