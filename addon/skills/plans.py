@@ -43,13 +43,17 @@ class Plan(ABC):
         return self
 
 
-def commit(plan: Plan) -> jobs.Request[Take]:
-    """Write a plan with all its stages, or else leave everything as it was."""
+def commit(plan: Plan, is_later_stage: bool = False) -> jobs.Request[Take]:
+    """Write a plan with all its stages, or else leave everything as it was.
+
+    The first stage's backup covers a later one, which needs one of its own only for its fallback to start from.
+    """
+    needs_backup = plan.then and (plan.fallback or not is_later_stage)
     try:
-        with restored_on_failure(plan.performers) if plan.then else nullcontext():
+        with restored_on_failure(plan.performers) if needs_backup else nullcontext():
             take = plan.write()
             if plan.then:
-                take = _joined(take, (yield from commit((yield from plan.then(take)))))
+                take = _joined(take, (yield from commit((yield from plan.then(take)), is_later_stage=True)))
     except PlanError as refusal:
         if plan.fallback is None:
             raise
