@@ -12,7 +12,7 @@ from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.errors import FINAL, PlanError, unless_refused
-from ...planners.geometry.rotations import Z, length
+from ...planners.geometry.rotations import Z, length, transform
 from ...planners.geometry.tree import build_tree
 from ...planners.locomotion.destinations import Beside, Destination
 from ...planners.manipulation.planning_scene import PlanningScene
@@ -160,7 +160,7 @@ class _Errand:
             options, subject = self.options, self._subject()
             is_spot = isinstance(subject, tuple) or not (obstacles.parts_of(subject) or subject in holds.parts(obj))
             if options.leaves_a_prop and is_spot and part.is_drawer:
-                point = routes.moved_with(part, before.opening, places.point_of(subject, rig))
+                point = transform(part.articulation.moves_to(before.opening), places.point_of(subject, rig))
                 options = options.but(target=tuple(rig.to_world(point).tolist()), align=False)
             rest = replace(self, options=options, done_with=self.done_with | {obj}, stages=self.stages + 1)
             return _from_first_of(rest.plan_from, before.exits, take.frame_end)

@@ -301,12 +301,11 @@ class ShotStatus:
         for other, steps in self.keyed.items():
             for later in steps.values() if other != performer else ():
                 if later.uid != CLOSING and later.basis.serial > own.basis.serial:
-                    if self.was_ignored(performer, later) and _may_meet(own, later, later.start, later.end):
+                    was_ignored = self.was_ignored(performer, later)
+                    if was_ignored and _may_meet(own, later, later.start, later.end):
                         return f"'{other.name}' now comes near."
-                    is_unheeded = self.was_ignored(performer, later) and all(
-                        uid != own.uid for uid, _ in later.basis.after
-                    )
-                    if is_unheeded and moved_parts.matters_to(own, other, later):
+                    is_needed = any(uid == own.uid for uid, _ in later.basis.after)
+                    if was_ignored and not is_needed and moved_parts.matters_to(own, other, later):
                         return f"'{other.name}' now opens or shuts something near its way."
                     if "release" in later.events and _may_meet(own, later, later.end, np.inf):
                         return f"'{other.name}' now puts something down near its way."

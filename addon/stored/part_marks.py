@@ -7,7 +7,7 @@ import bpy
 from bpy.types import Object
 from mathutils import Matrix, Vector
 
-from ...planners.moving_parts.choices import HINGE
+from ...planners.moving_parts.choices import HINGE, SLIDE
 from . import lookup, settings
 from .part_properties import FIXED_PART
 from .properties import Group
@@ -100,7 +100,7 @@ def store(obj: Object, mounted: Mounting, normal: Vector, tip: Vector, frame: Ob
     """Mark an object as a part that is mounted in some way on a frame. Its front faces along `normal`."""
     stored, world = of(obj), obj.matrix_world
     inverse, was_corrected = world.inverted_safe(), stored.is_corrected
-    stored.kind, stored.opening, stored.frame = "hinge" if mounted.is_hinge else "slide", mounted.opening, frame
+    stored.kind, stored.opening, stored.frame = HINGE if mounted.is_hinge else SLIDE, mounted.opening, frame
     stored.pivot, stored.tip = inverse @ mounted.pivot, inverse @ tip
     stored.axis = inverse.to_3x3() @ mounted.axis * (-1 if mounted.is_hinge and world.is_negative else 1)
     stored.normal = world.to_3x3().transposed() @ normal

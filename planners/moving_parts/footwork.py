@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry.rotations import length
+from ..geometry.rotations import distances_along
 from ..geometry.world import World
 from ..geometry.yaws import ahead_of
 from ..locomotion.footprints import INITIAL_FOOTPRINTS, Footprints, with_lifts
@@ -104,7 +104,7 @@ def _columns(prints: Footprints, rows: slice) -> list[np.ndarray]:
 
 def _from_stance(schedule: Schedule, point: Floats, yaw: float) -> tuple[Floats, Floats]:
     """Return a schedule's places and yaws, bent to begin where the feet really stand."""
-    gone = np.append(0, length(np.diff(schedule.points, axis=0)).cumsum())
+    gone = distances_along(schedule.points)
     shares = 1 - gone / gone[-1]
     turns = 2 * np.pi * np.rint((yaw - schedule.yaws[0]) / (2 * np.pi))
     shift = np.outer(shares, (1, 1, 0)) * (point - schedule.points[0]) + (0, 0, point[2] - schedule.points[0, 2])

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import queries, rotations
+from ..geometry import queries
 from ..geometry.rotations import distances_along, length
 from ..geometry.world import Scenery
 from ..locomotion.destinations import OUT_OF_VIEW_COST, Beside, waypoint_at
@@ -124,8 +124,3 @@ def shutting_in(parts: Sequence[Part], point: Floats, scenery: Scenery) -> list[
             if not queries.first_crossing(scenery.tree, point, aim).found[0]:
                 found.append((beside, part))
     return [part for _, part in sorted(found, key=lambda pair: pair[0])]
-
-
-def moved_with(part: Part, opening: float, point: Floats) -> Floats:
-    """Return where a point in a drawer is once that has some opening. Any other point stays."""
-    return rotations.transform(part.articulation.moves_to(opening), point) if part.is_drawer else point
